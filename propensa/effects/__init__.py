@@ -1,0 +1,1 @@
+"""From weights or predictions to an effect with its uncertainty."""

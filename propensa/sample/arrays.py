@@ -1,0 +1,54 @@
+"""The prepared sample."""
+
+from dataclasses import dataclass, field
+
+from propensa.arrays import Bools, Floats, Ints
+from propensa.errors import Notice
+
+
+@dataclass(frozen=True)
+class Term:
+    """One numeric column that stands for a covariate, one of its levels, or its missingness."""
+
+    covariate: str
+    level: str | None = None
+    binary: bool = False  # coded 0 and 1
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A covariate before dummy coding. A numeric one with gaps is two of these: values and indicator."""
+
+    name: str
+    values: Floats  # the numbers with gaps filled, or positions in `levels`
+    levels: tuple[str, ...] | None = None  # None for a number
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of one analysis, in a seeded random order that does not depend on the file's order.
+
+    So "the first of several tied rows" and "every fifth row" are fair and repeatable choices.
+    """
+
+    rows: Ints  # position in the table, from 0
+    treated: Bools
+    x: Floats  # rows x terms, column-major: centred, scaled to SD 1, full rank, no intercept
+    terms: tuple[Term, ...]
+    center: Floats  # x * scale + center gives each term in its own units
+    scale: Floats
+    covariates: tuple[Covariate, ...]
+    cluster: Ints | None = None  # 0 to G - 1, each present
+    codes: dict[str, Ints] = field(default_factory=dict)  # level codes of each `exact` column
+    given_score: Floats | None = None  # the user's own propensity scores
+    warnings: tuple[Notice, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    column: str
+    y: Floats  # in the sample's order; 0 and 1 if binary
+    binary: bool
