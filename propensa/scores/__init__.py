@@ -1,0 +1,1 @@
+"""Propensity scores: each row's probability of treatment, given its covariates."""
