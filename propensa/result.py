@@ -208,7 +208,7 @@ class EffectSize(BaseModel):
     hedges_g: Figure = optional(
         "Continuous outcomes: the estimate in pooled SDs, corrected for small samples."
     )
-    cox_index: Figure = optional("Binary outcomes: the log odds ratio over 1.65, corrected likewise.")
+    cox_index: Figure = optional("Binary outcomes: the log odds ratio over 1.65.")
     improvement_index: Figure = optional("Percentile points that an average control would gain.")
 
 
@@ -390,6 +390,7 @@ class OutcomeResult(BaseModel):
     unadjusted: Effect | None = optional("The raw difference between the arms, which self-selection biases.")
     propensity: PropensityFit | None = optional("The score model.")
     estimates: list[Estimate] = several("One entry a method, in the spec's order.")
+    sensitivity: Sensitivity | None = optional("Of the plain regression on treatment and covariates.")
     subgroups: list[Subgroup] = several("One entry a subgroup column.")
     explanation: Explanation | None = optional("With `explain`.")
     warnings: list[Notice] = several("About this outcome.")

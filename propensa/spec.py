@@ -323,20 +323,8 @@ class Spec(Strict):
             for method in methods
         ]
 
-    def columns(self) -> list[str]:
-        """Every column that the analysis reads."""
-        names = [
-            self.treatment.column,
-            *(outcome.column for outcome in self.outcomes),
-            *self.covariates,
-            *(condition.column for condition in self.where),
-            *self.exact_columns(),
-            *self.subgroups,
-            self.id_column,
-            self.cluster,
-            self.propensity.column if self.propensity.model == "column" else None,
-        ]
-        return list(dict.fromkeys(name for name in names if name is not None))
+    def is_categorical(self, covariate: str) -> bool:
+        return covariate.strip().casefold() in {name.strip().casefold() for name in self.categorical}
 
     def exact_columns(self) -> list[str]:
         return [name for method in self.methods or [] if method.type == "matching" for name in method.exact]

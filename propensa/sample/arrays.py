@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import Notice
 
+MISSING = "(missing)"  # the level of rows with a gap
+PRESENT = "(present)"  # the other level of a numeric covariate's indicator
+
 
 @dataclass(frozen=True)
 class Term:

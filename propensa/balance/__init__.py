@@ -1,0 +1,1 @@
+"""How alike the arms are, before and after adjustment, and whether that is enough."""

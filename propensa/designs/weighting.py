@@ -1,0 +1,72 @@
+"""Inverse probability of treatment weights."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from propensa.arrays import Bools, Floats
+from propensa.designs.design import Design, WeightModel
+from propensa.linear_algebra import weighted_gram
+from propensa.sample.arrays import Sample
+from propensa.spec import Truncation, Weighting
+
+
+def _tilt(score: Floats, estimand: str) -> Floats:
+    """How much the estimand's population counts a student with this score."""
+    if estimand == "ate":
+        return np.ones_like(score)
+    return score * (1 - score) if estimand == "ato" else score if estimand == "att" else 1 - score
+
+
+def score_weights(score: Floats, treated: Bools, estimand: str) -> Floats:
+    return _tilt(score, estimand) / np.where(treated, score, 1 - score)
+
+
+def target_rows(treated: Bools, estimand: str) -> Bools:
+    """The rows whose effect is asked for."""
+    return treated if estimand == "att" else ~treated if estimand == "atc" else np.ones_like(treated)
+
+
+def target_weights(score: Floats, treated: Bools, estimand: str) -> Floats:
+    """How much each row's own effect counts in the estimand."""
+    return _tilt(score, estimand) if estimand == "ato" else target_rows(treated, estimand).astype(float)
+
+
+def weigh(sample: Sample, score: Floats, method: Weighting, logistic: bool) -> Design:
+    """`logistic` says that the scores are the maximum-likelihood fit on the sample's covariates."""
+    estimand, treated = str(method.estimand), sample.treated
+    weights = score_weights(score, treated, estimand)
+    stabilized = method.stabilize and estimand == "ate"
+    if stabilized:
+        weights *= np.where(treated, treated.mean(), 1 - treated.mean())
+    capped = 0
+    if method.truncate and estimand != "ato":
+        # The target arm's weights are all 1, and must not move the quantiles.
+        varying = np.ones_like(treated) if estimand == "ate" else ~target_rows(treated, estimand)
+        bounded = np.clip(weights[varying], *_bounds(weights[varying], method.truncate))
+        capped = int((bounded != weights[varying]).sum())
+        weights[varying] = bounded
+    model = _weight_model(sample, score, estimand, stabilized) if logistic and not capped else None
+    return Design(weights, weight_model=model, capped=capped)
+
+
+def _bounds(weights: Floats, truncation: Truncation) -> Floats:
+    limits = np.array([truncation.lower, truncation.upper])
+    return np.quantile(weights, limits) if truncation.scale == "quantile" else limits
+
+
+def _weight_model(sample: Sample, score: Floats, estimand: str, stabilized: bool) -> WeightModel:
+    treated = sample.treated
+    residual = treated - score
+    # d log(weight) / d logit: the tilt's part, minus that of the probability of the row's own arm.
+    slope = (1 - score) * (estimand in ("att", "ato")) - score * (estimand in ("atc", "ato")) - residual
+    design = np.ones((len(sample), sample.x.shape[1] + 1 + stabilized), order="F")
+    logistic = design[:, : sample.x.shape[1] + 1]
+    logistic[:, 1:] = sample.x
+    information = weighted_gram(logistic, score * (1 - score))
+    scores = design * residual[:, None]
+    design *= slope[:, None]
+    if stabilized:  # the treated share is estimated too
+        share = treated.mean()
+        scores[:, -1] = design[:, -1] = treated - share
+        information = block_diag(information, len(sample) * share * (1 - share))
+    return WeightModel(scores=scores, information=information, gradient=design)

@@ -1,0 +1,129 @@
+"""Reads each column of the table in the role that the spec gives it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from propensa.arrays import Bools, Floats, Ints
+from propensa.errors import InputError, Notice
+from propensa.sample.cells import Levels, is_quantity, numbers
+from propensa.sample.check import check_cells, check_spec
+from propensa.sample.check_columns import check_outcome
+from propensa.sample.coding import UNKNOWN, arm_values, event_values
+from propensa.sample.names import resolve_names
+from propensa.sample.where import chosen_rows
+from propensa.spec import OutcomeSpec, Spec
+from propensa.table.describe import profile_table, retype
+from propensa.table.profile import ColumnProfile
+from propensa.table.values import value_key
+
+
+@dataclass(frozen=True)
+class OutcomeColumn:
+    column: str
+    y: Floats  # NaN for a gap
+    event: str | None = None  # None for a continuous outcome
+    error: Notice | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Arrays over the rows that pass `where`, in the file's order."""
+
+    table_rows: int
+    rows: Ints  # positions in the table
+    ids: pa.ChunkedArray | None  # over the whole table
+    treated: Bools
+    exclusions: dict[str, Bools]  # by reason; a row counts under the first that applies
+    outcomes: list[OutcomeColumn]
+    covariates: dict[str, Floats | Levels]
+    exact: dict[str, Ints]
+    subgroups: dict[str, Levels]
+    cluster: Ints | None
+    students: Ints | None
+    given_score: Floats | None
+    warnings: list[Notice]
+
+
+def read_roles(whole: pa.Table, spec: Spec) -> Roles:
+    table, rows, profiles = _checked_rows(whole, spec)
+    levels = Levels.of(table[spec.treatment.column])
+    treated_values, control_values = arm_values(spec.treatment, levels.labels)
+    treated = levels.among(treated_values)
+    neither = ~treated & ~levels.among(control_values)
+    unknown = (levels.codes < 0) | levels.among([v for v in levels.labels if value_key(v) in UNKNOWN])
+    exclusions = {"missing_treatment": neither & unknown, "other_treatment": neither}
+    given_score = None
+    if spec.propensity.model == "column":
+        given_score = numbers(table[spec.propensity.column])
+        exclusions["missing_score"] = np.isnan(given_score)
+
+    cluster = Levels.of(table[spec.cluster]).codes if spec.cluster else None
+    warnings = []
+    if spec.cluster and cluster is not None and (gaps := int((cluster < 0).sum())):
+        message = f"{gaps} rows have no '{spec.cluster}'. They count as one more cluster."
+        warnings.append(Notice(code="missing_cluster", message=message, columns=[spec.cluster]))
+    id_column = spec.id_column
+    repeats = id_column and len(rows) - (profiles[id_column].missing or 0) > (
+        profiles[id_column].distinct or 0
+    )
+    return Roles(
+        table_rows=len(whole),
+        rows=rows,
+        ids=whole[resolve_names(spec, whole.column_names)[id_column]] if id_column else None,
+        treated=treated,
+        exclusions=exclusions,
+        outcomes=[
+            _outcome(outcome, table[outcome.column], profiles[outcome.column], f"/outcomes/{i}")
+            for i, outcome in enumerate(spec.outcomes)
+        ],
+        covariates={
+            name: numbers(table[name])
+            if is_quantity(table[name]) and not spec.is_categorical(name)
+            else Levels.of(table[name])
+            for name in spec.covariates
+        },
+        exact={name: Levels.of(table[name]).codes + 1 for name in spec.exact_columns()},
+        subgroups={name: Levels.of(table[name]) for name in spec.subgroups},
+        cluster=cluster,
+        students=Levels.of(table[id_column], fold_case=False).codes if repeats else None,
+        given_score=given_score,
+        warnings=warnings,
+    )
+
+
+def _checked_rows(whole: pa.Table, spec: Spec) -> tuple[pa.Table, Ints, dict[str, ColumnProfile]]:
+    """The rows that pass `where`, under the spec's column names, with their positions and profiles."""
+    names = resolve_names(spec, whole.column_names)
+    table = whole.select(list(dict.fromkeys(names.values())))
+    profile = profile_table(table)
+    check_spec(spec, profile)
+    rows = np.arange(len(table))
+    if spec.where:
+        rows = chosen_rows(pa.table({ours: table[theirs] for ours, theirs in names.items()}), spec.where)
+        table = retype(table.take(rows))
+        profile = profile_table(table)
+    by_name = {column.name: column for column in profile.columns}
+    for column in profile.columns:
+        if column.stray:
+            column.stray.row = int(rows[column.stray.row - 1]) + 1
+    profiles = {ours: by_name[theirs].model_copy(update={"name": ours}) for ours, theirs in names.items()}
+    check_cells(spec, profiles, len(table))
+    return pa.table({ours: table[theirs] for ours, theirs in names.items()}), rows, profiles
+
+
+def _outcome(
+    outcome: OutcomeSpec, column: pa.ChunkedArray, profile: ColumnProfile, pointer: str
+) -> OutcomeColumn:
+    try:
+        check_outcome(outcome, profile, pointer)
+        if outcome.event is not None or profile.values is not None:
+            levels = Levels.of(column)
+            if sides := event_values(outcome, levels.labels, pointer):
+                y = np.select([levels.among(sides[0]), levels.among(sides[1])], [1.0, 0.0], np.nan)
+                named = outcome.event if isinstance(outcome.event, str) else sides[0][0]
+                return OutcomeColumn(outcome.column, y, event=named)
+        return OutcomeColumn(outcome.column, numbers(column))
+    except InputError as error:
+        return OutcomeColumn(outcome.column, np.full(len(column), np.nan), error=error.notice)
