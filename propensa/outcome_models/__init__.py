@@ -1,0 +1,1 @@
+"""Estimates from a model of the outcome, alone or corrected by weights."""
