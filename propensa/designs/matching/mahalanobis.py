@@ -23,18 +23,6 @@ LOOKAHEAD = 32  # seekers whose spent shortlists are renewed along with the one 
 NO_MORE = -1  # ends a shortlist that holds every row the seeker may have
 
 
-def whitened(x: Floats, treated: Bools) -> Floats:
-    """Coordinates in which the Mahalanobis distance (pooled within-arm covariance) is Euclidean."""
-    scatter = np.zeros((x.shape[1], x.shape[1]))
-    for arm in (treated, ~treated):
-        within = x[arm]
-        within -= within.mean(axis=0)
-        scatter += within.T @ within
-    values, vectors = np.linalg.eigh(scatter / max(len(x) - 2, 1))
-    kept = values > 1e-10 * max(values[-1], 1)  # a direction may vary only between the arms
-    return x @ (vectors[:, kept] / np.sqrt(values[kept]))
-
-
 def without_replacement(line: Line, points: Floats, turns: Ints, ratio: int, run: Run) -> Pairs:
     """Seekers take their nearest free row in turn; all get a first match before any gets a second."""
     search = _Search(line, points, run)

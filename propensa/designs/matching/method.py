@@ -5,7 +5,7 @@ from scipy.special import logit
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.designs.design import Design
-from propensa.designs.matching import assignment, greedy, mahalanobis, optimal
+from propensa.designs.matching import assignment, greedy, mahalanobis, metric, optimal
 from propensa.designs.matching.line import Line, Pairs, lay_out, stable_order
 from propensa.designs.strata import arm_sizes, averaging_one, crossed
 from propensa.errors import InputError, Notice, listed
@@ -23,7 +23,7 @@ def match(sample: Sample, score: Floats, method: Matching, run: Run) -> Design:
     if not np.any(line.seekers.end > line.seekers.first):
         raise _no_matches(method, shared_stratum=bool(np.minimum(*arm_sizes(stratum, seeking)).any()))
 
-    points = mahalanobis.whitened(sample.x, sample.treated) if method.distance == "mahalanobis" else None
+    points = metric.coordinates(sample) if method.distance == "mahalanobis" else None
     found = _find_pairs(line, points, sample, method, run)
     seekers, matches = line.seekers.positions[found[0]], line.pool.positions[found[1]]
     if points is None:
