@@ -1,7 +1,7 @@
 """What a computation gets besides data: its seed, its threads and somewhere to report progress."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -46,3 +46,8 @@ class Run:
         return replace(
             self, stage=stage or self.stage, start=self.start + start * span, end=self.start + end * span
         )
+
+    def split(self, costs: Sequence[float]) -> list["Run"]:
+        """The runs of consecutive steps, each with a share of the time in proportion to its cost."""
+        limits = np.cumsum([0, *costs]) / (sum(costs) or 1)
+        return [self.part(float(limits[i]), float(limits[i + 1])) for i in range(len(costs))]

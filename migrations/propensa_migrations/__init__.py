@@ -1,0 +1,1 @@
+"""Alembic migrations. `propensa_store.migrate` runs them."""

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from propensa.balance.overlap import SAFE_SCORES, TOLERATED_SHARE
 from propensa.errors import Notice, listed
 from propensa.result import BalanceRow, Estimate
+from propensa.summary import DOUBTS
 
 FEWEST_EFFECTIVE_ROWS = 30
 NOTABLE_SMD = 0.1
 LARGE_SMD = 0.25
-# A warning with one of these codes makes `reliable` false.
-UNRELIABLE = {"imbalance", "small_effective_sample", "dominant_weight", "many_rows_dropped", "poor_overlap"}
 TARGETS = {"att": "treated rows", "atc": "control rows", "ate": "rows", "ato": "rows"}
 
 
@@ -23,8 +22,8 @@ def judge(estimate: Estimate, dropped: int, targets: int, extreme_share: float) 
         *_balance(estimate),
         *estimate.warnings,
     ]
-    estimate.warnings.sort(key=lambda warning: warning.code not in UNRELIABLE)
-    estimate.reliable = not any(warning.code in UNRELIABLE for warning in estimate.warnings)
+    estimate.warnings.sort(key=lambda warning: warning.code not in DOUBTS)
+    estimate.reliable = not any(warning.code in DOUBTS for warning in estimate.warnings)
 
 
 def _sizes(estimate: Estimate) -> tuple[float, float]:

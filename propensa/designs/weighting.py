@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 from propensa.arrays import Bools, Floats
 from propensa.designs.design import Design, WeightModel
 from propensa.linear_algebra import weighted_gram
+from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec import Truncation, Weighting
 
@@ -31,8 +32,7 @@ def target_weights(score: Floats, treated: Bools, estimand: str) -> Floats:
     return _tilt(score, estimand) if estimand == "ato" else target_rows(treated, estimand).astype(float)
 
 
-def weigh(sample: Sample, score: Floats, method: Weighting, logistic: bool) -> Design:
-    """`logistic` says that the scores are the maximum-likelihood fit on the sample's covariates."""
+def weigh(sample: Sample, score: Floats, method: Weighting, run: Run) -> Design:
     estimand, treated = str(method.estimand), sample.treated
     weights = score_weights(score, treated, estimand)
     stabilized = method.stabilize and estimand == "ate"
@@ -45,13 +45,23 @@ def weigh(sample: Sample, score: Floats, method: Weighting, logistic: bool) -> D
         bounded = np.clip(weights[varying], *_bounds(weights[varying], method.truncate))
         capped = int((bounded != weights[varying]).sum())
         weights[varying] = bounded
-    model = _weight_model(sample, score, estimand, stabilized) if logistic and not capped else None
+    model = (
+        _weight_model(sample, score, estimand, stabilized)
+        if not capped and _is_logistic_fit(sample, score)
+        else None
+    )
     return Design(weights, weight_model=model, capped=capped)
 
 
 def _bounds(weights: Floats, truncation: Truncation) -> Floats:
     limits = np.array([truncation.lower, truncation.upper])
     return np.quantile(weights, limits) if truncation.scale == "quantile" else limits
+
+
+def _is_logistic_fit(sample: Sample, score: Floats) -> bool:
+    """Whether the scores solve the likelihood equations of logistic regression on these very rows."""
+    residual = sample.treated - score
+    return bool(max(abs(residual.sum()), np.abs(residual @ sample.x).max()) < 1e-7 * len(sample))
 
 
 def _weight_model(sample: Sample, score: Floats, estimand: str, stabilized: bool) -> WeightModel:

@@ -1,0 +1,1 @@
+"""The HTTP API, the report, the console and the `propensa` command."""

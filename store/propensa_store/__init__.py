@@ -1,0 +1,1 @@
+"""Everything that Propensa keeps: settings, tables, queries and the job state machine."""

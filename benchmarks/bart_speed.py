@@ -1,0 +1,118 @@
+"""Propensa's BART beside dbarts on Friedman's function: one chain, one core, 200 trees, the same priors.
+
+    python -m benchmarks.bart_speed
+    python -m benchmarks.bart_speed --reference tests/models/dbarts.json
+
+The second form records dbarts' answers on two small cases, which a test compares with Propensa's.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from scipy.special import ndtr
+
+from propensa.bart.chain import Chain, Data, Prior
+from propensa.bart.convergence import convergence
+from propensa.bart.grid import make_grid
+
+TEST_ROWS = 200
+
+
+def friedman(rows: int, columns: int, seed: int, binary: bool = False) -> tuple[np.ndarray, ...]:
+    """Covariates, outcomes and true means of `rows` training rows, followed by the test rows."""
+    rng = np.random.default_rng(seed)
+    x = rng.random((rows + TEST_ROWS, columns))
+    mean = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
+    if binary:
+        mean = ndtr((mean - 17) / 5)
+        return x, 1.0 * (rng.random(len(x)) < mean), mean
+    return x, mean + rng.standard_normal(len(x)), mean
+
+
+def run_propensa(x: np.ndarray, y: np.ndarray, warm_up: int, draws: int, seed: int) -> tuple[np.ndarray, float]:
+    """Draws x test rows, and seconds."""
+    start = time.perf_counter()
+    data = Data(make_grid(list(x.T)), y, binary=bool(np.isin(y, (0, 1)).all()))
+    chain = Chain(data, np.arange(len(y)) < len(y) - TEST_ROWS, Prior(), np.random.default_rng(seed))
+    chain.advance(warm_up)
+    kept = np.empty((draws, TEST_ROWS))
+    for draw in kept:
+        chain.advance(1)
+        draw[:] = chain.predict()[-TEST_ROWS:]
+    return kept, time.perf_counter() - start
+
+
+def run_dbarts(x: np.ndarray, y: np.ndarray, warm_up: int, draws: int, seed: int) -> tuple[np.ndarray, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        train, test = Path(folder, "train.csv"), Path(folder, "test.csv")
+        np.savetxt(train, np.column_stack([y, x])[:-TEST_ROWS], delimiter=",")
+        np.savetxt(test, x[-TEST_ROWS:], delimiter=",")
+        out = Path(folder, "draws.txt")
+        script = Path(__file__).with_suffix(".R")
+        command = ["Rscript", *map(str, (script, train, test, out, warm_up, draws, seed))]
+        seconds = float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+        return np.loadtxt(out), seconds
+
+
+def summarise(draws: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+    return {
+        "rmse": float(np.sqrt(np.mean((draws.mean(axis=0) - truth) ** 2))),
+        "coverage": float(np.mean((lower <= truth) & (truth <= upper))),
+        "width": float(np.mean(upper - lower)),
+        "effective_draws": float(np.median([convergence(row[None])[1] for row in draws.T])),
+    }
+
+
+def reference_case(sampler: Callable, binary: bool, first_seed: int = 0) -> dict:
+    """Eight chains pooled, since two single chains of either sampler differ by much of their error."""
+    x, y, truth = friedman(1000, 10, 0, binary)
+    x = np.floor(x * 101)  # so that both samplers have the same 100 cuts to choose from
+    draws = np.concatenate([sampler(x, y, 1000, 1000, first_seed + chain)[0] for chain in range(8)])
+    return {**summarise(draws, truth[-TEST_ROWS:]), "means": draws.mean(axis=0).round(4).tolist()}
+
+
+def write_reference(path: Path) -> None:
+    reference: dict = {"made_by": "python -m benchmarks.bart_speed --reference, with R's dbarts"}
+    for kind in ("continuous", "binary"):
+        first, second = (reference_case(run_dbarts, kind == "binary", seed) for seed in (0, 8))
+        gap = np.sqrt(np.mean(np.subtract(first["means"], second["means"]) ** 2))
+        reference[kind] = {"gap_between_its_own_runs": float(gap), **first}
+    path.write_text(json.dumps(reference) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rows", type=int, default=7400)
+    parser.add_argument("--columns", type=int, default=34)
+    parser.add_argument("--repeats", type=int, default=3, help="datasets; the table gives their means")
+    parser.add_argument("--binary", action="store_true")
+    parser.add_argument("--reference", type=Path)
+    options = parser.parse_args()
+    if options.reference:
+        write_reference(options.reference)
+        return
+    run_propensa(*friedman(50, 5, 0)[:2], 1, 1, 0)  # loads the compiled kernels
+    print("| Sampler | Seconds, 1,100 sweeps | Held-out RMSE | Coverage | Width | Effective draws of 1,000 |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    times = []
+    for name, sampler in {"dbarts": run_dbarts, "Propensa": run_propensa}.items():
+        figures = []
+        for seed in range(options.repeats):
+            x, y, truth = friedman(options.rows, options.columns, seed, options.binary)
+            draws, seconds = sampler(x, y, 100, 1000, seed)
+            figures.append([seconds, *summarise(draws, truth[-TEST_ROWS:]).values()])
+        seconds, rmse, coverage, width, effective = np.mean(figures, axis=0)
+        times.append(seconds)
+        print(f"| {name} | {seconds:.2f} | {rmse:.3f} | {coverage:.1%} | {width:.2f} | {effective:.0f} |")
+    print(f"\nPropensa is {times[0] / times[1]:.0f} times as fast. RMSE and coverage are of the true mean.")
+
+
+if __name__ == "__main__":
+    main()

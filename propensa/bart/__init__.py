@@ -1,0 +1,1 @@
+"""Bayesian additive regression trees (Chipman, George and McCulloch, 2010)."""

@@ -1,0 +1,141 @@
+"""Table + spec -> result."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import ThreadpoolController
+
+from propensa.arrays import Ints
+from propensa.errors import InputError
+from propensa.evaluation.comparisons import adjust_p_values
+from propensa.pipeline.clock import Clock
+from propensa.pipeline.outcomes import Analysed, analyse_outcomes, unanswered
+from propensa.pipeline.rows import count_sample, reasons_by_row, row_table, usable_rows
+from propensa.result import Provenance, Result
+from propensa.run import Progress, Run
+from propensa.sample.names import resolve_names
+from propensa.sample.roles import Roles, read_roles
+from propensa.simulation import simulate
+from propensa.spec import Spec
+from propensa.summary import summarize
+from propensa.table.frame import from_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Analysis:
+    result: Result
+    rows: pa.Table  # for each outcome, every row of the table
+
+
+def analyze(
+    dataframe: "pd.DataFrame",
+    spec: Spec | Mapping[str, Any],
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Estimate the effects that `spec` asks for. Raises `InputError` if there is no estimate at all."""
+    if not isinstance(spec, Spec):
+        # A request body for the service is a spec too.
+        spec = Spec.model_validate(
+            {k: v for k, v in spec.items() if k not in ("dataset_id", "name", "labels")}
+        )
+    names = resolve_names(spec, [str(name).strip() for name in dataframe.columns])
+    table = from_frame(dataframe, list(dict.fromkeys(names.values())))
+    return run_analysis(table, spec, threads=threads, progress=progress).result
+
+
+def run_analysis(
+    table: pa.Table,
+    spec: Spec,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    dataset_sha256: str | None = None,
+) -> Analysis:
+    """As `analyze`, from a typed table, and with the row-level output."""
+    clock = Clock(progress)
+    run = Run(spec.seed, threads or numba.config.NUMBA_NUM_THREADS, clock, "preparing")
+    run.report(0)
+    # A threaded BLAS adds in another order for each thread count, which would move the last digits.
+    with _thread_pools().limit(limits=1):
+        roles = read_roles(table, spec)
+        analysed = _analyse(roles, spec, run.part(0.02, 0.98))
+    outcomes = [found.result for found in analysed]
+    if all(outcome.error for outcome in outcomes) and (error := outcomes[0].error):
+        raise InputError(error.code, error.message, columns=error.columns)
+
+    clock("finishing", 0.98)
+    tables = []
+    for column, found in zip(roles.outcomes, analysed, strict=True):
+        if not column.error:
+            reasons = reasons_by_row(roles, column, found)
+            found.result.sample = count_sample(roles, reasons, found)
+            tables.append(row_table(roles, reasons, found))
+    adjust_p_values(outcomes)
+    filled = Spec(
+        **{name: getattr(spec, name) for name in Spec.model_fields} | {"methods": spec.planned_methods()}
+    )
+    clock("finishing", 1)
+    result = Result(
+        summary=summarize(filled, outcomes),
+        outcomes=outcomes,
+        warnings=roles.warnings,
+        provenance=Provenance(
+            spec=filled, dataset_sha256=dataset_sha256, versions=_versions(), seconds=clock.seconds()
+        ),
+    )
+    return Analysis(result, pa.concat_tables(tables, promote_options="default"))
+
+
+def _analyse(roles: Roles, spec: Spec, run: Run) -> list[Analysed]:
+    """Outcomes with the same rows share one score and one matching."""
+    analysed = [unanswered(column, column.error) for column in roles.outcomes]
+    groups: list[tuple[Ints, list[int]]] = []
+    for i, column in enumerate(roles.outcomes):
+        if not column.error:
+            index = usable_rows(roles, column)
+            members = next((members for rows, members in groups if np.array_equal(rows, index)), None)
+            if members is None:
+                groups.append((index, [i]))
+            else:
+                members.append(i)
+    for (index, members), part in zip(
+        groups, run.split([1 + len(members) for _, members in groups]), strict=True
+    ):
+        columns = [roles.outcomes[i] for i in members]
+        for i, found in zip(members, analyse_outcomes(roles, index, columns, spec, part), strict=True):
+            analysed[i] = found
+    return analysed
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("propensa", "numpy", "scipy", "numba")}
+    return {**libraries, "python": platform.python_version()}
+
+
+def warm_up() -> None:
+    """Compile or load the default analysis' kernels, so that the first real job need not."""
+    covariates = ["x1", "x2", "x5"]
+    spec = {
+        "treatment": {"column": "treatment"},
+        "outcomes": [{"column": "outcome"}],
+        "covariates": covariates,
+    }
+    analyze(simulate(rows=200), spec)

@@ -1,0 +1,85 @@
+"""What became of each row of the table: the sample's counts, and the row-level output."""
+
+import numpy as np
+import pyarrow as pa
+
+from propensa.arrays import Bools, Floats, Ints
+from propensa.balance.overlap import arm_counts
+from propensa.pipeline.outcomes import Analysed
+from propensa.result import Exclusion, SampleCounts
+from propensa.sample.roles import OutcomeColumn, Roles
+
+REASONS = (
+    "filtered",
+    "missing_treatment",
+    "other_treatment",
+    "missing_score",
+    "missing_outcome",
+    "outside_common_support",
+)
+INCLUDED = -1
+
+
+def _exclusions(roles: Roles, column: OutcomeColumn) -> dict[str, Bools]:
+    return {**roles.exclusions, "missing_outcome": np.isnan(column.y)}
+
+
+def usable_rows(roles: Roles, column: OutcomeColumn) -> Ints:
+    return np.flatnonzero(~np.any(list(_exclusions(roles, column).values()), axis=0))
+
+
+def reasons_by_row(roles: Roles, column: OutcomeColumn, found: Analysed) -> Ints:
+    """For each row of the table, its position in `REASONS`, or `INCLUDED`."""
+    reasons = np.full(len(roles.rows), INCLUDED)
+    if found.study:
+        reasons[found.study.whole.index] = REASONS.index("outside_common_support")
+        reasons[found.study.kept.index] = INCLUDED
+    for reason, rows in reversed(_exclusions(roles, column).items()):
+        reasons[rows] = REASONS.index(reason)
+    in_table = np.full(roles.table_rows, REASONS.index("filtered"))
+    in_table[roles.rows] = reasons
+    return in_table
+
+
+def count_sample(roles: Roles, reasons: Ints, found: Analysed) -> SampleCounts:
+    counts = np.bincount(reasons[reasons != INCLUDED], minlength=len(REASONS))
+    cluster = found.study.kept.sample.cluster if found.study else None
+    return SampleCounts(
+        **dict(arm_counts(roles.treated, reasons[roles.rows] == INCLUDED)),
+        excluded=[
+            Exclusion(reason=reason, rows=int(n)) for reason, n in zip(REASONS, counts, strict=True) if n
+        ],
+        clusters=None if cluster is None else int(cluster.max()) + 1,
+    )
+
+
+def row_table(roles: Roles, reasons: Ints, found: Analysed) -> pa.Table:
+    """Every row of the table, in its order."""
+    total = roles.table_rows
+
+    def placed(values: Floats | Ints | Bools, rows: Ints, known: Bools | bool = True) -> pa.Array:
+        column, present = np.zeros(total, values.dtype), np.zeros(total, bool)
+        column[rows], present[rows] = values, known
+        return pa.array(column, mask=~present)
+
+    has_arm = ~roles.exclusions["other_treatment"]
+    columns = {
+        "row": pa.array(np.arange(1, total + 1)),
+        **({} if roles.ids is None else {"id": roles.ids.cast(pa.string())}),
+        "outcome": pa.repeat(found.result.column, total),
+        "treated": placed(roles.treated, roles.rows, has_arm),
+        "propensity": pa.nulls(total, pa.float64()),
+        "excluded": pa.array(REASONS).take(pa.array(reasons, mask=reasons == INCLUDED)),
+    }
+    if found.study:
+        columns["propensity"] = placed(found.study.whole.score, found.study.whole.sample.rows)
+        rows = found.study.kept.sample.rows
+        for answer in found.answers:
+            name = answer.estimate.name
+            if answer.weights is not None:
+                columns[f"weight_{name}"] = placed(answer.weights, rows)
+            if answer.sets is not None:
+                columns[f"set_{name}"] = placed(answer.sets + 1, rows, answer.sets >= 0)
+            if answer.effects is not None:
+                columns[f"effect_{name}"] = placed(answer.effects, rows, ~np.isnan(answer.effects))
+    return pa.table(columns)

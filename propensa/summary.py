@@ -1,0 +1,127 @@
+"""The finding in one plain paragraph. It is built from the result alone, so it can be rebuilt after masking."""
+
+import math
+from collections.abc import Sequence
+
+from propensa.errors import listed
+from propensa.result import Estimate, OutcomeResult
+from propensa.spec import Spec
+
+POPULATIONS = {
+    "att": "students who took part",
+    "atc": "students who did not take part",
+    "ate": "students analysed",
+    "ato": "students who could have gone either way",
+}
+# A warning with one of these codes makes an estimate unreliable.
+DOUBTS = {
+    "imbalance": "the groups still differ after adjustment",
+    "small_effective_sample": "it rests on too few students",
+    "dominant_weight": "a single student carries too much weight",
+    "many_rows_dropped": "many students had no comparable peer and were left out",
+    "poor_overlap": "many students have almost nobody like them in the other group",
+}
+
+
+def summarize(spec: Spec, outcomes: Sequence[OutcomeResult]) -> str:
+    sentences = []
+    described = False
+    for outcome in outcomes:
+        first = outcome.estimates[0] if outcome.estimates else None
+        if first is None or first.estimate is None:
+            sentences.append(_no_headline(outcome, first))
+            continue
+        sentences += [_finding(spec, outcome, first), _chance(outcome, first), _trust(outcome, first)]
+        if not described:  # the first answer is told in full
+            sentences += [_raw_gap(outcome, first), _hidden_confounding(first)]
+            described = True
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _amount(value: float, outcome: OutcomeResult, estimate: Estimate, unit: bool = True) -> str:
+    """With as many digits as the standard error supports."""
+    binary = outcome.kind == "binary"
+    scale = 100 if binary else 1
+    error = scale * (estimate.std_error or abs(value) or 1)
+    digits = min(max(1 - math.floor(math.log10(error)), 0), 12)
+    return f"{scale * value:,.{digits}f}" + (" percentage points" if binary and unit else "")
+
+
+def _no_headline(outcome: OutcomeResult, first: Estimate | None) -> str:
+    error = outcome.error or (first and first.error)
+    if not error:
+        return f"The estimate for '{outcome.column}' is withheld, because it would describe too few students."
+    if outcome.error or first is None:
+        return f"There is no estimate for '{outcome.column}'. {error.message}"
+    return f"For '{outcome.column}' the first method, '{first.name}', failed; see the others. {error.message}"
+
+
+def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate) -> str:
+    value, who = estimate.estimate or 0, POPULATIONS[estimate.estimand]
+    counts = estimate.used if estimate.population == "matched" else outcome.sample
+    if counts and counts.treated and counts.control and estimate.estimand != "ato":
+        size = {"att": counts.treated, "atc": counts.control}.get(
+            estimate.estimand, counts.treated + counts.control
+        )
+        who = f"{size:,} {who}"
+    if estimate.population != "all":
+        who += (
+            " and had a comparable peer"
+            if estimate.estimand in ("att", "atc")
+            else " that had a comparable peer"
+        )
+    what = f"'{outcome.column}'"
+    if outcome.kind == "binary":
+        what = f"the share with {what}" + (f" = '{outcome.event}'" if outcome.event else "")
+    sentence = (
+        f"For the {who}, the estimated effect of '{spec.treatment.column}' is to "
+        f"{'raise' if value >= 0 else 'lower'} {what} by {_amount(abs(value), outcome, estimate)}"
+    )
+    if estimate.interval:
+        limits = estimate.interval.lower or 0, estimate.interval.upper or 0
+        lower, upper = (_amount(limit, outcome, estimate, unit=False) for limit in limits)
+        sentence += f" (95% interval of the change: {lower} to {upper})"
+    return sentence + "."
+
+
+def _chance(outcome: OutcomeResult, estimate: Estimate) -> str:
+    if (estimate.p_value or 0) <= 0.05 or estimate.minimum_detectable_effect is None:
+        return ""
+    return (
+        "The interval includes zero, which does not show that there is no effect: this study could only be "
+        f"expected to detect one of {_amount(estimate.minimum_detectable_effect, outcome, estimate)} or more."
+    )
+
+
+def _trust(outcome: OutcomeResult, estimate: Estimate) -> str:
+    if not estimate.reliable:
+        doubts = [DOUBTS[warning.code] for warning in estimate.warnings if warning.code in DOUBTS]
+        return f"Do not rely on this estimate: {'; '.join(doubts) or 'see its warnings'}."
+    passed = f"It passes the checks of {'balance, ' if estimate.balance else ''}overlap and sample size"
+    if any(warning.code == "methods_disagree" for warning in outcome.warnings):
+        return f"{passed}, but the methods disagree, so the answer depends on the model."
+    return f"{passed}."
+
+
+def _raw_gap(outcome: OutcomeResult, estimate: Estimate) -> str:
+    if not outcome.unadjusted or outcome.unadjusted.estimate is None:
+        return ""
+    gap = _amount(outcome.unadjusted.estimate, outcome, estimate)
+    return f"The raw gap, which ignores who chose to take part, is {gap}."
+
+
+def _hidden_confounding(estimate: Estimate) -> str:
+    found = estimate.sensitivity
+    if not found or found.robustness_value is None:
+        return "It assumes that the covariates hold everything that drives both taking part and the outcome."
+    sentence = (
+        f"An unmeasured factor would erase the estimate if it explained {found.robustness_value:.1%} of what the "
+        "covariates leave unexplained in both taking part and the outcome"
+    )
+    if found.e_value is not None:
+        sentence += f" (E-value {found.e_value:.2f})"
+    if found.benchmark:
+        survives = (found.benchmark.adjusted_estimate or 0) * (estimate.estimate or 0) > 0
+        verdict = "would not be enough" if survives else "would be enough"
+        sentence += f"; one as strong as {listed([found.benchmark.covariate])} {verdict}"
+    return sentence + "."

@@ -1,0 +1,119 @@
+"""Estimates across analyses as flat rows, for dashboards."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from propensa_store import analyses
+from propensa_store.database import Record
+from propensa_store.errors import NotFound
+from propensa_store.keys import Actor
+from propensa_store.tables import ID_PATTERN
+from pydantic import Field
+
+from propensa.errors import Notice
+from propensa.result import ArmCounts, Count, Figure, Interval, optional, several
+from propensa_service.access import Caller
+from propensa_service.api import fields
+from propensa_service.api.results import Place
+from propensa_service.reading import Placed, placed_estimates, result_for
+from propensa_service.runtime import Here, Runtime
+
+router = APIRouter(prefix="/v1/estimates", tags=["results"])
+
+BATCH = 200
+
+
+class EstimateRow(Place):
+    """One method's answer for one outcome, in the whole sample or in a subgroup's level."""
+
+    analysis_id: str = Field(description="The analysis.")
+    analysis_name: str | None = Field(description="Its name.")
+    dataset_id: str = Field(description="Its dataset.")
+    labels: dict[str, str] = Field(description="Its labels.")
+    finished_at: datetime = Field(description="When it ended.")
+    headline: bool = Field(description="Whether this is the first method, on the whole sample.")
+    estimand: str = Field(description="`att`, `ate`, `atc` or `ato`.")
+    population: str | None = optional("Whom the estimate describes.")
+    estimate: Figure = optional("The effect; for a binary outcome, the risk difference.")
+    std_error: Figure = optional("Its standard error.")
+    interval: Interval | None = optional("Its 95% interval.")
+    p_value: Figure = optional("Two-sided, against no effect.")
+    treated: Count = optional("Treated rows in the sample or level.")
+    control: Count = optional("Control rows in the sample or level.")
+    used: ArmCounts | None = optional("Rows with positive weight.")
+    reliable: bool = Field(False, description="False when a check failed.")
+    warning_codes: list[str] = several("The codes of the estimate's warnings.")
+    error: Notice | None = optional("Why there is no estimate.")
+    suppressed: bool = Field(False, description="Whether it is masked to protect a small group.")
+
+
+class EstimatePage(fields.Page):
+    items: list[EstimateRow] = Field(description="Newest analysis first, each in its result's order.")
+
+
+def _flat(placed: Placed) -> dict[str, Any]:
+    group = placed.level or placed.outcome
+    row = {**placed.place, "headline": placed.headline, "estimand": placed.method.estimand}
+    if group.sample:
+        row |= {"treated": group.sample.treated, "control": group.sample.control}
+    if placed.estimate is None:
+        return row | {
+            "error": group.error,
+            "suppressed": group.error is None or getattr(group, "suppressed", False),
+        }
+    figures = {name: value for name, value in placed.estimate if name in EstimateRow.model_fields}
+    return row | figures | {"warning_codes": [warning.code for warning in placed.estimate.warnings]}
+
+
+@lru_cache(maxsize=4096)
+def _flat_result(runtime: Runtime, viewer: bool, analysis_id: str) -> list[dict[str, Any]]:
+    """A result never changes, and a dashboard asks for the same ones again and again."""
+    return [_flat(placed) for placed in placed_estimates(result_for(runtime, viewer, analysis_id))]
+
+
+def _analyses(runtime: Runtime, project: str, search: analyses.Search, first: str) -> Iterator[Record]:
+    cursor = first and first + "0"  # sorts just after `first`, so that the page begins with it
+    while True:
+        found = analyses.page(runtime.database, project, search, cursor, BATCH)
+        yield from found
+        if len(found) <= BATCH:
+            return
+        cursor = found[-1].id
+
+
+def _rows(
+    runtime: Runtime, actor: Actor, search: analyses.Search, headline: bool, cursor: str
+) -> Iterator[tuple[str, EstimateRow]]:
+    """Every row from the cursor on, each with the cursor that would begin with it."""
+    first, _, skipped = cursor.partition(".")
+    for analysis in _analyses(runtime, actor.project, search, first):
+        about = {"analysis_id": analysis.id, "analysis_name": analysis.name}
+        about |= {name: getattr(analysis, name) for name in ("dataset_id", "labels", "finished_at")}
+        with suppress(NotFound):  # deleted since it was listed
+            for number, row in enumerate(_flat_result(runtime, actor.is_viewer, analysis.id)):
+                if (row["headline"] or not headline) and (analysis.id != first or number >= int(skipped)):
+                    yield f"{analysis.id}.{number}", EstimateRow(**about, **row)
+
+
+@router.get("")
+def list_estimates(
+    runtime: Here,
+    actor: Caller,
+    label: fields.LabelFilter = None,
+    dataset_id: fields.DatasetFilter = None,
+    headline: Annotated[bool, Query(description="Only each outcome's headline.")] = False,
+    limit: Annotated[int, Query(ge=1, le=10_000, description="The most rows on a page.")] = 2000,
+    cursor: Annotated[
+        str | None, Query(pattern=rf"^{ID_PATTERN}\.[0-9]{{1,9}}$", description=fields.CURSOR)
+    ] = None,
+) -> EstimatePage:
+    """The estimates of every succeeded analysis. For a viewer, small cells are masked."""
+    search = analyses.Search("succeeded", dataset_id, fields.label_pairs(label))
+    rows = list(islice(_rows(runtime, actor, search, headline, cursor or ""), limit + 1))
+    next_cursor = rows[limit][0] if len(rows) > limit else None
+    return EstimatePage(items=[row for _, row in rows[:limit]], next_cursor=next_cursor)

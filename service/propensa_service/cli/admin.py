@@ -1,0 +1,80 @@
+"""Administration: migrations, keys and the contract."""
+
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from propensa_service.cli.startup import DataDir, load_settings, migrated_database, stop
+
+keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+
+
+class Role(StrEnum):
+    analyst = "analyst"
+    viewer = "viewer"
+
+
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database to this release's schema."""
+    migrated_database(load_settings(data_dir))
+    typer.echo("The database is up to date.")
+
+
+def openapi() -> None:
+    """Print the OpenAPI document."""
+    from propensa_service.app import routes
+
+    typer.echo(json.dumps(routes().openapi(), indent=2))
+
+
+def _plain(text: str) -> str:
+    if not (text.isprintable() and 0 < len(text.strip()) <= 100):
+        raise typer.BadParameter("must have 1 to 100 printable characters")
+    return text.strip()
+
+
+@keys.command("create")
+def create_key(
+    project: Annotated[
+        str, typer.Option(callback=_plain, help="The key sees only this project.")
+    ] = "default",
+    role: Annotated[Role, typer.Option(help="A viewer reads only masked aggregates.")] = Role.analyst,
+    name: Annotated[str, typer.Option(callback=_plain, help="Who holds it, for the audit log.")] = "unnamed",
+    data_dir: DataDir = None,
+) -> None:
+    """Make a key and print it. It cannot be shown again."""
+    from propensa_store import keys
+
+    id, secret = keys.create(migrated_database(load_settings(data_dir)), project, role.value, name)
+    typer.echo(
+        f"Key {id}: {role.value} in project {project}. Keep it now; only its hash is stored.", err=True
+    )
+    typer.echo(secret)
+
+
+@keys.command("list")
+def list_keys(data_dir: DataDir = None) -> None:
+    """List the keys, without their secrets."""
+    from propensa_store import keys
+
+    typer.echo(f"{'id':32}  {'created':10}  {'state':7}  {'role':7}  {'project':16}  name")
+    for key in keys.every(migrated_database(load_settings(data_dir))):
+        state = "revoked" if key.revoked_at else "active"
+        typer.echo(
+            f"{key.id}  {key.created_at:%Y-%m-%d}  {state:7}  {key.role:7}  {key.project:16}  {key.name}"
+        )
+
+
+@keys.command("revoke")
+def revoke_key(
+    id: Annotated[str, typer.Argument(callback=_plain, help="The key's id, from `keys list`.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Make a key stop working, at once."""
+    from propensa_store import keys
+
+    if not keys.revoke(migrated_database(load_settings(data_dir)), id):
+        stop("No key has that id. `propensa keys list` shows the ids.")
+    typer.echo(f"Key {id} is revoked.")

@@ -1,0 +1,66 @@
+"""What every command that uses the database does first."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from propensa_store.database import Database
+    from propensa_store.settings import Settings
+
+DataDir = Annotated[
+    Path | None, typer.Option(help="The data folder; by default PROPENSA_DATA_DIR, or ./propensa-data.")
+]
+
+
+def stop(message: str) -> NoReturn:
+    typer.echo(f"Error: {message}", err=True)
+    raise typer.Exit(1)
+
+
+def load_settings(data_dir: Path | None = None) -> "Settings":
+    from propensa_store.settings import Settings
+    from propensa_worker import logs
+    from pydantic import ValidationError
+
+    try:
+        settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    except ValidationError as invalid:
+        # Never the value: it may be a secret.
+        faults = (
+            "".join(f"PROPENSA_{name}: ".upper() for name in error["loc"][:1]) + error["msg"]
+            for error in invalid.errors()
+        )
+        stop("; ".join(faults).replace("Value error, ", ""))
+    logs.configure(settings.log_level)
+    return settings
+
+
+@contextmanager
+def usable_folder(settings: "Settings") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        stop(
+            f"Cannot use the data folder {settings.data_dir}: {error.strerror}. Choose another with --data-dir."
+        )
+
+
+def migrated_database(settings: "Settings") -> "Database":
+    from alembic.util import CommandError
+    from propensa_store.database import open_database
+    from propensa_store.migrate import migrate
+    from sqlalchemy.exc import DBAPIError
+
+    with usable_folder(settings):
+        database = open_database(settings)
+    try:
+        migrate(database)
+    except DBAPIError as error:
+        stop(f"Cannot use the database {settings.url}: {str(error.orig).splitlines()[0]}")
+    except CommandError:
+        stop("The database was written by a later release of Propensa. Upgrade this one.")
+    return database

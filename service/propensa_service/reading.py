@@ -1,0 +1,49 @@
+"""Reading a stored result: masked for whoever must not see small cells, and walked flat."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from propensa.privacy import mask_result
+from propensa_store import analyses
+
+from propensa.result import Estimate, OutcomeResult, Result, SubgroupLevel
+from propensa.spec import Method
+from propensa_service.runtime import Runtime
+
+
+def result_for(runtime: Runtime, viewer: bool, analysis_id: str) -> Result:
+    result = Result.model_validate_json(analyses.result_document(runtime.database, analysis_id))
+    return mask_result(result, runtime.settings.min_cell) if viewer else result
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One method on one outcome, in the whole sample or in a subgroup's level."""
+
+    outcome: OutcomeResult
+    subgroup: str | None
+    level: SubgroupLevel | None
+    method: Method
+    estimate: Estimate | None  # None where the outcome or the level as a whole has no answer
+    headline: bool
+
+    @property
+    def place(self) -> dict[str, str | None]:
+        return {
+            "outcome": self.outcome.column,
+            "subgroup": self.subgroup,
+            "subgroup_level": self.level.level if self.level else None,
+            "name": self.method.name,
+            "method": self.method.type,
+        }
+
+
+def placed_estimates(result: Result) -> Iterator[Placed]:
+    methods = result.provenance.spec.planned_methods()
+    for outcome in result.outcomes:
+        levels = [(subgroup.column, level) for subgroup in outcome.subgroups for level in subgroup.levels]
+        for subgroup, level in [(None, None), *levels]:
+            estimates = {estimate.name: estimate for estimate in (level or outcome).estimates}
+            for method in methods:
+                headline = level is None and method is methods[0]
+                yield Placed(outcome, subgroup, level, method, estimates.get(method.name or ""), headline)

@@ -1,0 +1,104 @@
+"""What the API's process holds for as long as it runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import Depends, Request
+from propensa_store.database import open_database
+from propensa_store.settings import Settings
+from propensa_worker.broker import Waker
+from propensa_worker.child import Child
+from propensa_worker.ingest import import_readers
+from propensa_worker.runner import Runner
+
+T = TypeVar("T")
+
+CHILDREN = 4
+
+
+class Endings:
+    """Wakes the long polls that wait for an analysis."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, set[asyncio.Event]] = {}
+        self.closed = False
+
+    @contextmanager
+    def watch(self, analysis_id: str) -> Iterator[asyncio.Event]:
+        event = asyncio.Event()
+        events = self._waiting.setdefault(analysis_id, set())
+        events.add(event)
+        try:
+            yield event
+        finally:
+            events.remove(event)
+            if not events:
+                del self._waiting[analysis_id]
+
+    def announce(self, analysis_id: str) -> None:
+        for event in self._waiting.get(analysis_id, ()):
+            event.set()
+
+    def close(self) -> None:
+        """Answer every long poll now, so that the server can stop."""
+        self.closed = True
+        for analysis_id in self._waiting:
+            self.announce(analysis_id)
+
+
+class Runtime:
+    def __init__(self, settings: Settings, scratch: Path, api_key: str | None) -> None:
+        self.settings, self.scratch, self.api_key = settings, scratch, api_key
+        self.database = open_database(settings)
+        self.workers = Runner(settings, self.database) if settings.embedded else Waker(settings)
+        self.endings = Endings()
+        self._children = [Child(TMPDIR=str(scratch)) for _ in range(CHILDREN)]
+        self._turns = CapacityLimiter(CHILDREN)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+
+        def ended(analysis_id: str) -> None:
+            if not self.endings.closed:
+                loop.call_soon_threadsafe(self.endings.announce, analysis_id)
+
+        self.database.listen(ended)
+        self.workers.start()
+        if self.settings.warm_up:
+            self._children[-1].prepare(import_readers)
+        try:
+            yield
+        finally:
+            self.endings.close()
+            await to_thread.run_sync(self.workers.stop)
+            for child in self._children:
+                child.kill()
+
+    async def in_child(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run heavy work in another process, where it can neither stall nor take down the API."""
+
+        def call() -> T:
+            child = self._children.pop()  # the one used last, which is warm
+            try:
+                return child.call(
+                    function,
+                    *arguments,
+                    seconds=self.settings.max_upload_seconds,
+                    memory=self.settings.max_upload_memory,
+                )
+            finally:
+                self._children.append(child)
+
+        return await to_thread.run_sync(call, limiter=self._turns)
+
+
+async def _runtime(request: Request) -> Runtime:
+    return request.app.state.runtime
+
+
+Here = Annotated[Runtime, Depends(_runtime)]

@@ -1,0 +1,166 @@
+"""Analyses as a client sees them: submitted, listed, cancelled, read and deleted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, bindparam, delete, func, insert, select
+
+from propensa.result import FORMAT_VERSION
+from propensa.spec import Spec
+from propensa_store import audit, jobs
+from propensa_store.database import Database, Record, announce_ending, lock, newest_first, now
+from propensa_store.errors import Conflict, Gone, QueueFull, not_found
+from propensa_store.idempotency import Idempotency
+from propensa_store.keys import Actor
+from propensa_store.tables import analyses, analysis_labels, datasets, new_id, results, row_chunks
+
+
+@dataclass(frozen=True)
+class NewAnalysis:
+    dataset_id: str
+    name: str | None
+    labels: dict[str, str]
+    spec: Spec
+    idempotency: Idempotency
+
+
+@dataclass(frozen=True)
+class Search:
+    status: str | None = None
+    dataset_id: str | None = None
+    labels: Sequence[tuple[str, str]] = field(default_factory=list)
+    updated_after: datetime | None = None
+
+
+def create(database: Database, actor: Actor, new: NewAnalysis, max_queued: int) -> Record:
+    project = actor.project
+    with database.write() as connection:
+        if earlier := new.idempotency.earlier(connection, analyses, project):
+            return earlier
+        # Held to the commit, so that the dataset's deletion cannot miss this job.
+        dataset = select(datasets.c.id).filter_by(id=new.dataset_id, project=project)
+        if connection.scalar(dataset.with_for_update(read=True)) is None:
+            raise not_found("dataset", "/dataset_id")
+        lock(connection, f"queue {project}")
+        queued = select(func.count()).select_from(analyses).filter_by(status="queued", project=project)
+        if connection.execute(queued).scalar_one() >= max_queued:
+            raise QueueFull(
+                "queue_full",
+                f"The project already has {max_queued} analyses waiting, which is the limit. "
+                "Submit again when some have run, or cancel some.",
+            )
+        id, moment = new_id(), now(connection)
+        created = connection.execute(
+            insert(analyses).returning(analyses),
+            {
+                "id": id,
+                "project": project,
+                "dataset_id": new.dataset_id,
+                "name": new.name,
+                "labels": new.labels,
+                "spec": new.spec.model_dump_json(include=set(Spec.model_fields)),
+                "format_version": FORMAT_VERSION,
+                **jobs.WAITING,
+                "attempt": 0,
+                "lost_attempts": 0,
+                "idempotency_key": new.idempotency.key,
+                "fingerprint": new.idempotency.fingerprint,
+                "created_at": moment,
+                "updated_at": moment,
+            },
+        ).one()
+        if new.labels:
+            labels = [{"analysis_id": id, "key": key, "value": value} for key, value in new.labels.items()]
+            connection.execute(insert(analysis_labels), labels)
+        audit.record(connection, actor, "analysis.submitted", id)
+    return created
+
+
+def already_created(database: Database, project: str, idempotency: Idempotency) -> Record | None:
+    with database.engine.connect() as connection:
+        return idempotency.earlier(connection, analyses, project)
+
+
+_BY_ID = select(analyses).where(analyses.c.id == bindparam("id"))
+
+
+def get(database: Database, project: str, id: str) -> Record:
+    analysis = database.first(_BY_ID, id=id)
+    if analysis is None or analysis.project != project:
+        raise not_found("analysis")
+    return analysis
+
+
+def page(
+    database: Database, project: str, search: Search, cursor: str | None, limit: int
+) -> Sequence[Record]:
+    query: Select[Any] = select(analyses).filter_by(project=project)
+    if search.status:
+        query = query.filter_by(status=search.status)
+    if search.dataset_id:
+        query = query.filter_by(dataset_id=search.dataset_id)
+    if search.updated_after:
+        query = query.where(analyses.c.updated_at > search.updated_after)
+    for key, value in search.labels:
+        labelled = select(analysis_labels.c.analysis_id).filter_by(key=key, value=value)
+        query = query.where(analyses.c.id.in_(labelled))
+    return database.all(newest_first(query, cursor, limit))
+
+
+def cancel(database: Database, actor: Actor, id: str) -> Record:
+    with database.write() as connection:
+        if jobs.cancel_where(connection, (analyses.c.id == id) & (analyses.c.project == actor.project)):
+            audit.record(connection, actor, "analysis.cancelled", id)
+    return get(database, actor.project, id)
+
+
+def erase(database: Database, actor: Actor, id: str) -> None:
+    """Delete an analysis with all its output. A worker that runs it finds its lease gone, and stops."""
+    with database.write() as connection:
+        if connection.execute(delete(analyses).filter_by(id=id, project=actor.project)).rowcount:
+            announce_ending(connection, id)
+            audit.record(connection, actor, "analysis.deleted", id)
+        elif not audit.happened(connection, actor.project, "analysis.deleted", id):
+            raise not_found("analysis")
+    database.scrub()
+
+
+def succeeded(database: Database, project: str, id: str) -> Record:
+    """The analysis, if it has a result."""
+    analysis = get(database, project, id)
+    if analysis.status in jobs.ACTIVE:
+        message = f"The analysis is {analysis.status}. Wait for it with GET /v1/analyses/{id}?wait=55."
+        raise Conflict("not_finished", message)
+    if analysis.status == "failed":
+        message = f"The analysis failed ({analysis.error['code']}). GET /v1/analyses/{id} says why."
+        raise Conflict("failed", message)
+    if analysis.status == "cancelled":
+        raise Conflict("cancelled", "The analysis was cancelled, so it has no result. Submit it again.")
+    return analysis
+
+
+def result_document(database: Database, analysis_id: str) -> str:
+    result = database.first(select(results.c.document).filter_by(analysis_id=analysis_id))
+    if result is None:
+        raise not_found("analysis")
+    return result.document
+
+
+def export_rows(
+    database: Database, actor: Actor, id: str, start: int = 0, stop: int | None = None
+) -> Sequence[Record]:
+    """The chunks that hold rows `start` to `stop`, both included. Every export is audited."""
+    succeeded(database, actor.project, id)
+    # The first chunk always comes along: it tells an erased output from a page past the end.
+    wanted = (row_chunks.c.stop > start) | (row_chunks.c.start == 0)
+    if stop is not None:
+        wanted &= row_chunks.c.start <= stop
+    chunks = database.all(select(row_chunks).filter_by(analysis_id=id).where(wanted).order_by("start"))
+    if not chunks:
+        message = "The dataset was deleted, and this analysis's rows with it. Its result is still there."
+        raise Gone("rows_erased", message)
+    with database.write() as connection:
+        audit.record(connection, actor, "rows.exported", id)
+    return [chunk for chunk in chunks if chunk.stop > start]

@@ -1,0 +1,70 @@
+"""Every setting, read from `PROPENSA_*` environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+Size = Annotated[ByteSize, Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PROPENSA_", env_ignore_empty=True)
+
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    data_dir: Path = Path("propensa-data")
+    api_key: SecretStr | None = None
+    cors_origins: Annotated[list[str], NoDecode] = []
+    min_cell: PositiveInt = 10
+    retention_days: PositiveFloat | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    max_upload_bytes: Size = ByteSize(2**30)
+    max_unpacked_bytes: Size = ByteSize(4 * 2**30)
+    max_rows: PositiveInt = 10_000_000
+    max_columns: PositiveInt = 2000
+    max_spec_bytes: Size = ByteSize(2**20)
+    max_queued_jobs: PositiveInt = 2000
+    max_job_seconds: PositiveFloat = 4 * 3600
+    max_job_memory: Size = ByteSize(8 * 2**30)
+    max_upload_seconds: PositiveFloat = 600
+    max_upload_memory: Size = ByteSize(8 * 2**30)
+
+    slots: PositiveInt = 2
+    job_threads: PositiveInt | None = None
+    warm_up: bool = True
+    lease_seconds: float = Field(20, ge=2)
+    max_attempts: PositiveInt = 3
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_at_commas(cls, origins: Any) -> Any:
+        return origins.replace(",", " ").split() if isinstance(origins, str) else origins
+
+    @model_validator(mode="after")
+    def _urls_fit(self) -> Self:
+        try:
+            backend = self.url.get_backend_name()
+        except (ArgumentError, ValueError):
+            backend = None
+        if backend not in ("postgresql", "sqlite"):
+            raise ValueError("PROPENSA_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE")
+        if self.broker_url and backend != "postgresql":
+            raise ValueError("PROPENSA_BROKER_URL needs a Postgres database in PROPENSA_DATABASE_URL")
+        return self
+
+    @property
+    def embedded(self) -> bool:
+        """Whether the API's own process runs the jobs."""
+        return self.broker_url is None
+
+    @property
+    def url(self) -> URL:
+        if self.database_url is None:
+            return URL.create("sqlite", database=str(self.data_dir.absolute() / "propensa.db"))
+        url = make_url(self.database_url.get_secret_value())
+        return url.set(drivername="postgresql+psycopg") if url.drivername.startswith("postgres") else url

@@ -1,0 +1,162 @@
+"""End to end against what R's MatchIt, WeightIt, cobalt, sandwich and sensemakr compute."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from propensa import Spec
+from propensa.pipeline import run_analysis
+from propensa.table.frame import from_frame
+
+DATA = Path(__file__).parents[1] / "data"
+REFERENCE = json.loads((DATA / "reference.json").read_text())["datasets"]
+ADJUSTMENTS = {"none": "unadjusted", "additive": "adjusted", "interacted": "interacted"}
+ERRORS = {"matched_sets": "se_cluster_pair", "hc3": "se_hc3", "m_estimation": "se_m_estimation"}
+
+PAIRS = {"type": "matching", "distance": "propensity", "caliper": None}
+WEIGHTS = {"type": "weighting", "stabilize": False, "truncate": None}
+METHODS = {
+    "nearest": PAIRS,
+    "nearest_logit": PAIRS | {"distance": "logit"},
+    "caliper_logit": {"type": "matching"},
+    "replacement": PAIRS | {"replace": True},
+    "ratio_2": PAIRS | {"ratio": 2},
+    "exact_nearest": PAIRS | {"exact": ["education"]},
+    "mahalanobis": PAIRS | {"distance": "mahalanobis", "order": "data"},
+    "mahalanobis_replacement": PAIRS | {"distance": "mahalanobis", "replace": True},
+    "cem_sturges": {"type": "coarsened_exact"},
+    "cem_3_bins": {"type": "coarsened_exact", "bins": 3},
+    "subclass_6": {"type": "subclassification"},
+    "subclass_6_ate": {"type": "subclassification", "estimand": "ate"},
+    **{estimand: WEIGHTS | {"estimand": estimand} for estimand in ("att", "ate", "atc", "ato")},
+    "ate_stabilized": WEIGHTS | {"estimand": "ate", "stabilize": True},
+    "ate_truncated_type7": WEIGHTS | {"estimand": "ate", "truncate": {"lower": 0.01, "upper": 0.99}},
+    "entropy_att": {"type": "entropy_balancing"},
+    "entropy_ate": {"type": "entropy_balancing", "estimand": "ate"},
+}
+
+
+def case(dataset, name):
+    return (REFERENCE[dataset]["matching"] | REFERENCE[dataset]["weighting"])[name]
+
+
+CASES = [
+    (dataset, name)
+    for dataset in REFERENCE
+    for name in METHODS
+    if not case(dataset, name).get("ties", {}).get("estimate_changes")
+]
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-6, abs=1e-7)
+
+
+def analyse(dataset, methods, **more):
+    given = REFERENCE[dataset]["spec"]
+    spec = Spec(
+        treatment={"column": given["treatment"]},
+        outcomes=[{"column": given[key]} for key in ("outcome", "binary_outcome") if key in given],
+        covariates=given["covariates"],
+        propensity={"model": "logistic"},
+        methods=methods,
+        **more,
+    )
+    return run_analysis(from_frame(pd.read_csv(DATA / f"{dataset}.csv")), spec)
+
+
+@cache
+def with_each_adjustment(dataset, name):
+    method = METHODS[name] | (
+        {"exact": [REFERENCE[dataset]["spec"]["exact"]]} if "exact" in METHODS[name] else {}
+    )
+    return analyse(dataset, [method | {"name": kind, "adjustment": kind} for kind in ADJUSTMENTS])
+
+
+@pytest.mark.parametrize("dataset", REFERENCE)
+def test_scores_equal_glm(dataset):
+    scores = with_each_adjustment(dataset, "att").rows["propensity"].to_numpy()
+    expected = REFERENCE[dataset]["propensity"]
+    assert scores[:10] == close(expected["first_10"])
+    assert [scores.min(), scores.max()] == close(expected["range"])
+
+
+@pytest.mark.parametrize(("dataset", "name"), CASES)
+def test_weights_and_balance_equal_cobalt(dataset, name):
+    analysis, expected = with_each_adjustment(dataset, name), case(dataset, name)
+    estimate = analysis.result.outcomes[0].estimates[0]
+    assert dict(estimate.used) == expected["n"]
+    assert dict(estimate.effective_sample_size) == close(expected["ess"])
+    assert analysis.rows["weight_none"].to_numpy()[:10] == close(expected["weights"]["first_10"])
+    assert estimate.smd_denominator == expected["balance"]["smd_denominator"]
+    rows = {f"{row.covariate}_{row.level}" if row.level else row.covariate: row for row in estimate.balance}
+    assert set(rows) == set(expected["balance"]["covariates"])
+    for label, figures in expected["balance"]["covariates"].items():
+        assert {key: getattr(rows[label], key) for key in figures} == close(figures), label
+
+
+@pytest.mark.parametrize(("dataset", "name"), CASES)
+def test_effects_and_errors_equal_marginaleffects(dataset, name):
+    expected, compared = case(dataset, name), 0
+    for outcome in with_each_adjustment(dataset, name).result.outcomes:
+        for estimate in outcome.estimates:
+            model = expected["effects"][outcome.column][ADJUSTMENTS[estimate.name]]
+            codes = {warning.code for warning in estimate.warnings}
+            if model is None or codes & {"linear_probability_model", "adjustment_reduced"}:
+                continue  # too few rows or events for R's model
+            error = ERRORS[estimate.error_method]
+            assert error == expected["recommended_se"].replace("hc0", "hc3")
+            found = {"mean_difference": (estimate.estimate, estimate.std_error)}
+            found["risk_difference"] = found["mean_difference"]
+            for key, ratio in (
+                ("log_risk_ratio", estimate.risk_ratio),
+                ("log_odds_ratio", estimate.odds_ratio),
+            ):
+                found[key] = ratio and (np.log(ratio.estimate), ratio.log_std_error)
+            for measure, figures in model.items():
+                assert found[measure][0] == close(figures["estimate"]), (estimate.name, measure)
+                if error in figures:
+                    assert found[measure][1] == close(figures[error]), (estimate.name, measure)
+                    compared += 1
+    assert compared >= (1 if name.startswith("cem") else 9 if dataset == "nhefs" else 3)
+
+
+def test_rows_give_the_pairs_that_matchit_makes():
+    rows = with_each_adjustment("nhefs", "caliper_logit").rows.to_pandas()
+    rows = rows[rows.outcome == "wt82_71"].dropna(subset="set_none")
+    found = rows.pivot(index="set_none", columns="treated", values="row")
+    pairs = case("nhefs", "caliper_logit")["pairs"]
+    expected = zip(pairs["treated_row"], pairs["control_row"], strict=True)
+    assert set(zip(found[True], found[False], strict=True)) == set(expected)
+
+
+@pytest.mark.parametrize("dataset", REFERENCE)
+def test_robustness_value_and_benchmark_equal_sensemakr(dataset):
+    expected = REFERENCE[dataset]["sensemakr"]
+    methods = [{"type": "outcome_model", "learner": "ols"}]
+    outcome = analyse(dataset, methods, benchmark=REFERENCE[dataset]["spec"]["benchmark"]).result.outcomes[0]
+    assert outcome.sensitivity.robustness_value_interval == close(expected["stats"]["rv_qa"])
+    assert outcome.estimates[0].estimate == close(expected["stats"]["estimate"])
+    for found in (outcome.sensitivity, outcome.estimates[0].sensitivity):
+        assert found.robustness_value == close(expected["stats"]["rv_q"])
+        assert found.benchmark.treatment_r_squared == close(expected["bound"]["r2dz.x"])
+        assert found.benchmark.outcome_r_squared == close(expected["bound"]["r2yz.dx"])
+        assert found.benchmark.adjusted_estimate == close(expected["bound"]["adjusted_estimate"])
+
+
+def test_e_value_equals_its_formula_in_r():
+    estimate = with_each_adjustment("nhefs", "ate").result.outcomes[1].estimates[0]
+    expected = REFERENCE["nhefs"]["e_value"]["weighting_ate"]
+    assert [estimate.risk_ratio.interval.lower, estimate.risk_ratio.interval.upper] == close(expected["ci"])
+    assert estimate.sensitivity.e_value == close(expected["point"])
+    assert estimate.sensitivity.e_value_interval == close(expected["ci_limit"])
+
+
+def test_the_raw_gap_equals_lm():
+    found = with_each_adjustment("nhefs", "att").result.outcomes[0].unadjusted
+    expected = REFERENCE["nhefs"]["unweighted"]["effects"]["wt82_71"]["unadjusted"]["mean_difference"]
+    assert (found.estimate, found.std_error) == close((expected["estimate"], expected["se_hc3"]))

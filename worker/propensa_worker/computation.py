@@ -1,0 +1,53 @@
+"""What a job's child process runs. The parent imports this too, so the heavy imports wait until a call."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+
+import pyarrow as pa
+from propensa_store import datasets, parquet
+from propensa_store.database import open_database, patiently
+from propensa_store.jobs import Lease, RowChunk
+from propensa_store.settings import Settings
+
+from propensa.spec import Spec
+from propensa.table.profile import TableProfile
+
+
+def _load(settings: Settings, lease: Lease, spec: Spec) -> tuple[pa.Table, str]:
+    database = open_database(settings)
+    dataset = datasets.get(database, lease.project, lease.dataset_id)
+    wanted = set(spec.columns())
+    columns = TableProfile.model_validate_json(dataset.profile).columns
+    numbers = [number for number, column in enumerate(columns) if column.name in wanted]
+    return parquet.join_columns(datasets.column_files(database, dataset.id, numbers)), dataset.sha256
+
+
+def compute(
+    settings: Settings, lease: Lease, progress: Callable[[str, float], None]
+) -> tuple[str, list[RowChunk]]:
+    """The result as JSON, and the row-level output."""
+    from propensa.pipeline import run_analysis
+
+    spec = Spec.model_validate_json(lease.spec)
+    table, sha256 = patiently(lambda: _load(settings, lease, spec))
+    analysis = run_analysis(
+        table, spec, threads=settings.job_threads, progress=progress, dataset_sha256=sha256
+    )
+    return analysis.result.model_dump_json(), parquet.split_rows(analysis.rows)
+
+
+def import_libraries() -> None:
+    import_module("propensa.pipeline")
+
+
+def load_kernels() -> None:
+    from propensa.pipeline import warm_up
+
+    warm_up()
+
+
+def compile_kernels() -> None:
+    """Fill numba's cache on disk, giving way to any job."""
+    os.nice(19)
+    load_kernels()

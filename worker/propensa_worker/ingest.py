@@ -1,0 +1,32 @@
+"""What the API's child process does with an upload. The readers are imported only there."""
+
+from importlib import import_module
+from pathlib import Path
+
+from propensa.table.options import Limits, ReadOptions
+from propensa_store import datasets, parquet
+from propensa_store.database import open_database
+from propensa_store.keys import Actor
+from propensa_store.settings import Settings
+
+
+def ingest(
+    settings: Settings,
+    actor: Actor,
+    new: datasets.NewDataset,
+    path: Path,
+    file_name: str,
+    options: ReadOptions,
+) -> str:
+    """Read the file and store it as a dataset, whose id is returned."""
+    from propensa.table.read import read_table
+
+    limits = Limits(
+        unpacked_bytes=settings.max_unpacked_bytes, rows=settings.max_rows, columns=settings.max_columns
+    )
+    table, profile = read_table(path, file_name, options, limits)
+    return datasets.create(open_database(settings), actor, new, profile, parquet.split_columns(table))
+
+
+def import_readers() -> None:
+    import_module("propensa.table.read")
