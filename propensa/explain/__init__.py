@@ -1,0 +1,1 @@
+"""The factor analysis: why do the arms' outcomes differ? It describes associations, not causes."""
