@@ -19,12 +19,7 @@ def check_size(method: Method, rows: int, covariates: int) -> str | None:
         )
     if method.distance != "mahalanobis":
         return None
-    if (
-        method.algorithm == "optimal"
-        and not method.replace
-        and not method.exact
-        and rows > MAX_ASSIGNMENT_ROWS
-    ):
+    if method.algorithm == "optimal" and not method.replace and not method.exact and rows > MAX_ASSIGNMENT_ROWS:
         return (
             f"Optimal Mahalanobis matching takes at most {MAX_ASSIGNMENT_ROWS:,} rows, not {rows:,}. "
             "Use algorithm 'greedy', or distance 'logit', which is optimal at any size."

@@ -29,9 +29,7 @@ def arm_sizes(stratum: Ints, treated: Bools) -> tuple[Ints, Ints]:
     return treated_rows, everyone - treated_rows
 
 
-def stratified(
-    stratum: Ints, treated: Bools, estimand: str | None, warnings: tuple[Notice, ...] = ()
-) -> Design:
+def stratified(stratum: Ints, treated: Bools, estimand: str | None, warnings: tuple[Notice, ...] = ()) -> Design:
     """Give both arms the target rows' spread over the strata. A stratum that lacks an arm is left out."""
     treated_rows, controls = arm_sizes(stratum, treated)
     complete = (treated_rows > 0) & (controls > 0)

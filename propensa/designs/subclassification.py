@@ -29,9 +29,7 @@ def subclassify(sample: Sample, score: Floats, method: Subclassification, run: R
         message=f"Only {formed} of the {method.subclasses} subclasses could be formed: those without both "
         "treated rows and controls were merged with a neighbour. Check the balance, or ask for fewer.",
     )
-    return stratified(
-        stratum, sample.treated, method.estimand, (merged,) if formed < method.subclasses else ()
-    )
+    return stratified(stratum, sample.treated, method.estimand, (merged,) if formed < method.subclasses else ())
 
 
 def _merged(treated_rows: Ints, controls: Ints) -> Ints:

@@ -28,14 +28,10 @@ def test_the_weights_solve_the_primal_problem(ridge):
 
     def loss(weights):
         gap = (weights @ x - target)[soft]
-        return (
-            weights @ np.log(weights * base.sum() / base) + gap @ (gap / np.broadcast_to(ridge, 3)[soft]) / 2
-        )
+        return weights @ np.log(weights * base.sum() / base) + gap @ (gap / np.broadcast_to(ridge, 3)[soft]) / 2
 
     exact = {"type": "eq", "fun": lambda weights: np.append((weights @ x - target)[~soft], weights.sum() - 1)}
-    expected = minimize(
-        loss, base / base.sum(), method="SLSQP", bounds=[(1e-9, 1)] * 25, constraints=exact, tol=1e-14
-    )
+    expected = minimize(loss, base / base.sum(), method="SLSQP", bounds=[(1e-9, 1)] * 25, constraints=exact, tol=1e-14)
     fit = calibrate(x, base, target, ridge)
     assert fit.converged
     assert fit.weights == pytest.approx(expected.x, abs=1e-6)
@@ -101,9 +97,7 @@ def test_for_the_controls_effect_the_treated_take_the_controls_means():
     sample, _ = synthetic(np.random.default_rng(1), 400)
     weights, treated = entropy(sample, "atc").weights, sample.treated
     assert np.all(weights[~treated] == 1)
-    assert np.average(sample.x[treated], 0, weights[treated]) == pytest.approx(
-        sample.x[~treated].mean(axis=0)
-    )
+    assert np.average(sample.x[treated], 0, weights[treated]) == pytest.approx(sample.x[~treated].mean(axis=0))
 
 
 def test_a_level_seen_only_among_the_treated_relaxes_the_balance_and_is_named():
@@ -111,11 +105,7 @@ def test_a_level_seen_only_among_the_treated_relaxes_the_balance_and_is_named():
     treated = healthy.treated
     sample = sample_of({"sat": healthy.x[:, 0], "honours": treated * (healthy.x[:, 1] > 1) * 1.0}, treated)
     design = entropy(sample, "att")
-    assert [(warning.code, warning.columns) for warning in design.warnings] == [
-        ("balance_relaxed", ["honours"])
-    ]
+    assert [(warning.code, warning.columns) for warning in design.warnings] == [("balance_relaxed", ["honours"])]
     sat = sample.x[:, 0]
-    assert np.average(sat[~treated], 0, design.weights[~treated]) == pytest.approx(
-        sat[treated].mean(), abs=0.01
-    )
+    assert np.average(sat[~treated], 0, design.weights[~treated]) == pytest.approx(sat[treated].mean(), abs=0.01)
     assert entropy(sample, "atc").warnings == ()

@@ -52,9 +52,7 @@ def all_distances(sample, score, method):
     scaled = score if method.distance == "propensity" else logit(score)
     distance = gap = np.abs(scaled[:, None] - scaled)
     if method.distance == "mahalanobis":
-        within = np.vstack(
-            [x - x.mean(axis=0) for x in (sample.x[sample.treated], sample.x[~sample.treated])]
-        )
+        within = np.vstack([x - x.mean(axis=0) for x in (sample.x[sample.treated], sample.x[~sample.treated])])
         inverse = np.linalg.pinv(within.T @ within / (len(sample) - 2), 1e-10)
         distance = cdist(sample.x, sample.x, "mahalanobis", VI=inverse)
     allowed = np.outer(seeking(sample, method), ~seeking(sample, method))
@@ -102,9 +100,7 @@ def test_optimal_matching_has_the_most_pairs_and_then_the_least_distance(kind, d
         seekers = seeking(sample, method)
         stratum = sample.codes["campus"] * len(method.exact)
         copies = [
-            np.clip(
-                np.sum(~seekers & (stratum == own)) // np.sum(seekers & (stratum == own)), 1, method.ratio
-            )
+            np.clip(np.sum(~seekers & (stratum == own)) // np.sum(seekers & (stratum == own)), 1, method.ratio)
             for own in stratum[seekers]
         ]
         cost = np.repeat(distance[seekers][:, ~seekers], copies, axis=0)

@@ -50,9 +50,7 @@ def test_arms_that_share_no_stratum_are_refused(form, method):
 def test_coarsened_matching_balances_categories_jointly_and_never_bins_them(estimand):
     rng = np.random.default_rng(2)
     major, campus = rng.choice(list("abcdefg"), 400), rng.choice(list("xyz"), 400)
-    sample = sample_of(
-        {"major": major, "campus": campus}, rng.random(400) < np.where(major == "b", 0.6, 0.15)
-    )
+    sample = sample_of({"major": major, "campus": campus}, rng.random(400) < np.where(major == "b", 0.6, 0.15))
     design = coarsen_and_match(sample, np.full(400, 0.5), CoarsenedExact(estimand=estimand, bins=2), Run())
     cells = np.unique(np.char.add(major, campus), return_inverse=True)[1]
     treated, control = (np.bincount(cells, design.weights * arm) for arm in (sample.treated, ~sample.treated))

@@ -41,9 +41,7 @@ def _rows_below(line: Line) -> Ints:
 
 
 @njit(cache=True, nogil=True)
-def _nearer(
-    low: int, high: int, score: float, first: int, end: int, pool_score: Floats, positions: Ints
-) -> int:
+def _nearer(low: int, high: int, score: float, first: int, end: int, pool_score: Floats, positions: Ints) -> int:
     """The nearer of a pool row below and one above, or -1 if the seeker may have neither."""
     if low < first:
         return high if high < end else -1

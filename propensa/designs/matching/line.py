@@ -58,9 +58,7 @@ def stable_order(values: Floats) -> Ints:
 
 
 @njit(cache=True, nogil=True)
-def _windows(
-    score: Floats, stratum: Ints, other_score: Floats, other_stratum: Ints, width: float
-) -> tuple[Ints, Ints]:
+def _windows(score: Floats, stratum: Ints, other_score: Floats, other_stratum: Ints, width: float) -> tuple[Ints, Ints]:
     first = np.empty(len(score), np.int64)
     end = np.empty(len(score), np.int64)
     low = high = 0

@@ -43,9 +43,7 @@ def without_replacement(line: Line, points: Floats, turns: Ints, ratio: int, run
             run.report((done + start / len(turns)) / ratio)
             waiting = turns[start : start + wave_size]
             renew(waiting)
-            while len(
-                waiting := waiting[_take_first_free(waiting, shortlists, taken, search.pool, chosen) :]
-            ):
+            while len(waiting := waiting[_take_first_free(waiting, shortlists, taken, search.pool, chosen) :]):
                 renew(waiting[:LOOKAHEAD])
         seekers.append(np.flatnonzero(chosen != NO_MORE))
         matches.append(chosen[seekers[-1]])
@@ -139,9 +137,7 @@ def _search_group(
 
 
 @njit(cache=True, nogil=True)
-def _consider(
-    points: Floats, seeker: int, pool_positions: Ints, j: int, found: Ints, distances: Floats
-) -> None:
+def _consider(points: Floats, seeker: int, pool_positions: Ints, j: int, found: Ints, distances: Floats) -> None:
     """Put pool row j in the seeker's sorted shortlist, if it belongs there."""
     other = pool_positions[j]
     distance = 0.0

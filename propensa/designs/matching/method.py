@@ -51,11 +51,7 @@ def _find_pairs(line: Line, points: Floats | None, sample: Sample, method: Match
         return mahalanobis.with_replacement(line, points, method.ratio, run)
     if method.algorithm == "optimal":
         copies = _affordable(line, method.ratio)
-        return (
-            optimal.on_score(line, copies)
-            if points is None
-            else assignment.on_points(line, points, copies, run)
-        )
+        return optimal.on_score(line, copies) if points is None else assignment.on_points(line, points, copies, run)
     turns = _turns(line, sample, method)
     if points is None:
         return greedy.without_replacement(line, turns, method.ratio)
