@@ -1,14 +1,20 @@
-"""What every outcome model yields."""
+"""What every outcome model is given, and what it yields."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from propensa.arrays import Bools, Floats
+from propensa.arrays import Floats, Ints
 from propensa.designs.design import Design
 from propensa.effects.means import ArmMeans
+from propensa.effects.robust import cluster_degrees_of_freedom
+from propensa.errors import InputError
 from propensa.result import OutcomeFit
+from propensa.sample.arrays import Outcome, Sample
+from propensa.scores.folds import assign_folds
 from propensa.scores.metrics import auc, log_loss
+
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -20,26 +26,52 @@ class ModelEffect:
     design: Design | None = None  # the weights of `doubly_robust`
 
 
-def model_effect(
-    means: ArmMeans, surfaces: Floats, treated: Bools, fit: OutcomeFit, design: Design | None = None
-) -> ModelEffect:
-    """`surfaces` is 2 x rows: the expected outcomes if treated, and if not."""
-    treated_mean, control_mean = surfaces
-    counterfactual = np.where(treated, control_mean, treated_mean)
-    return ModelEffect(means, treated_mean - control_mean, counterfactual, fit, design)
+@dataclass(frozen=True)
+class Task:
+    """A model's predictions are called surfaces: 2 x rows, the expected outcomes if treated and if not."""
 
+    sample: Sample
+    outcome: Outcome
+    target: Floats  # how much each row's effect counts; sums to 1
+    per_arm: bool
 
-def held_out_fit(
-    learner: str, per_arm: bool, held_out: str, y: Floats, predicted: Floats, binary: bool
-) -> OutcomeFit:
-    error = float(np.mean((y - predicted) ** 2))
-    return OutcomeFit(
-        learner=learner,
-        per_arm=per_arm,
-        held_out=held_out,
-        rmse=error**0.5,
-        r_squared=1 - error / y.var() if np.ptp(y) else None,
-        # A share of a few neighbours, or a line, may reach 0 or 1.
-        log_loss=log_loss(y, np.clip(predicted, 1e-3, 1 - 1e-3)) if binary else None,
-        auc=auc(y, predicted) if binary else None,
-    )
+    def __post_init__(self) -> None:
+        treated, cluster = self.sample.treated, self.sample.cluster
+        if min(treated.sum(), (~treated).sum()) < 2:
+            raise InputError("too_few_rows", "An outcome model needs at least two rows in each arm.")
+        if cluster is not None and min(np.ptp(cluster[treated]), np.ptp(cluster[~treated])) == 0:
+            raise InputError("too_few_clusters", "The rows of one arm all lie in a single cluster.")
+
+    def folds(self) -> Ints:
+        return assign_folds(self.sample.treated, FOLDS, self.sample.cluster)
+
+    def own_arm(self, surfaces: Floats) -> Floats:
+        return np.where(self.sample.treated, surfaces[0], surfaces[1])
+
+    def degrees_of_freedom(self) -> float:
+        treated, cluster = self.sample.treated, self.sample.cluster
+        return cluster_degrees_of_freedom(np.arange(len(treated)) if cluster is None else cluster, treated)
+
+    def covariance(self, influence: Floats) -> Floats:
+        """Of two sums, from each row's pull on them (2 x rows). A cluster pulls as one."""
+        if self.sample.cluster is not None:
+            influence = np.stack([np.bincount(self.sample.cluster, pulls) for pulls in influence])
+        return influence @ influence.T
+
+    def held_out_fit(self, learner: str, held_out: str, predicted: Floats) -> OutcomeFit:
+        """`predicted` is NaN for the rows that were never held out."""
+        known = ~np.isnan(predicted)
+        y, predicted = self.outcome.y[known], predicted[known]
+        fit = OutcomeFit(learner=learner, per_arm=self.per_arm, held_out=held_out)
+        error = float(np.mean((y - predicted) ** 2))
+        fit.rmse = error**0.5
+        if np.ptp(y):
+            fit.r_squared = 1 - error / float(y.var())
+        if self.outcome.binary:
+            # A share of a few neighbours, or a line, may reach 0 or 1.
+            fit.log_loss = log_loss(y, np.clip(predicted, 1e-3, 1 - 1e-3))
+            fit.auc = auc(y, predicted) if np.ptp(y) else None
+        return fit
+
+    def effect(self, means: ArmMeans, surfaces: Floats, fit: OutcomeFit, design: Design | None = None) -> ModelEffect:
+        return ModelEffect(means, surfaces[0] - surfaces[1], self.own_arm(surfaces[::-1]), fit, design)
