@@ -1,0 +1,41 @@
+"""A column profile and a spec, without cell values."""
+
+from propensa.privacy.cells import Cells
+from propensa.spec import Filter, Spec
+from propensa.table.profile import ColumnProfile, TableProfile
+
+MASKED = "(masked)"
+AMBIGUOUS = "The column has two readings. An analyst's key shows which, and how to choose."
+
+
+def mask_profile(profile: TableProfile, min_cell: int) -> TableProfile:
+    """Names, types and large counts. It is built afresh, so that a new field stays hidden until it is named here."""
+    cells = Cells(min_cell)
+
+    def mask(column: ColumnProfile) -> ColumnProfile:
+        missing = column.missing or 0
+        # The different values of an id count its rows, and so its gaps and its repeats.
+        gaps_are_few = cells.small(profile.rows, missing, profile.rows - missing)
+        repeats_are_few = cells.small(profile.rows - missing - (column.distinct or 0))
+        return ColumnProfile(
+            name=column.name,
+            type=column.type,
+            missing=None if gaps_are_few else column.missing,
+            distinct=None if gaps_are_few or repeats_are_few else column.distinct,
+            ambiguity=column.ambiguity and AMBIGUOUS,
+        )
+
+    columns = [mask(column) for column in profile.columns]
+    return TableProfile(rows=profile.rows, columns=columns)
+
+
+def mask_spec(spec: Spec, *, rows_are_many: bool = False) -> Spec:
+    """A filter may list students. Its one `in` value may stay if `rows_are_many`: then they all share it."""
+
+    def mask(condition: Filter) -> Filter:
+        shared = rows_are_many and condition.op == "in" and len(condition.operands) == 1
+        if shared or condition.op not in ("in", "not_in"):
+            return condition
+        return Filter(column=condition.column, op=condition.op, values=[MASKED])
+
+    return spec.model_copy(update={"where": [mask(condition) for condition in spec.where]})

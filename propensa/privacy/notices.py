@@ -1,0 +1,28 @@
+"""Warnings and errors without the values and counts that their messages may quote."""
+
+from collections.abc import Sequence
+
+from propensa.errors import Notice, listed
+from propensa.privacy.texts import SAFE_TEXTS
+
+UNKNOWN = "An analyst's key shows the message, which may quote the data."
+
+
+def mask_notice(notice: Notice) -> Notice:
+    """The code's fixed text, with the columns concerned. No word of the original message is kept."""
+    message = SAFE_TEXTS.get(notice.code, UNKNOWN)
+    if notice.columns:
+        message += f" It concerns {listed(notice.columns)}."
+    return Notice(code=notice.code, message=message, columns=notice.columns)
+
+
+def mask_notices(notices: Sequence[Notice]) -> list[Notice]:
+    return list({masked.message: masked for masked in map(mask_notice, notices)}.values())
+
+
+def masking_notice(min_cell: int) -> Notice:
+    return Notice(
+        code="small_cells_masked",
+        message=f"Figures that describe fewer than {min_cell} students, or would let such a count be worked out, "
+        "are pooled, rounded or left out, as are extremes. The estimates were fitted and checked on all the data.",
+    )
