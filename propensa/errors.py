@@ -16,9 +16,7 @@ class Notice(BaseModel):
 class InputError(ValueError):
     """The table or the spec cannot give an answer. The message may quote cells, so it is never logged."""
 
-    def __init__(
-        self, code: str, message: str, pointer: str | None = None, columns: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, code: str, message: str, pointer: str | None = None, columns: Sequence[str] = ()) -> None:
         super().__init__(code, message, pointer, columns)
         self.code = code
         self.message = message

@@ -56,9 +56,7 @@ class Ratio(Quantity):
 
 
 class Effect(BaseModel):
-    estimate: Figure = optional(
-        "Treated minus control, in the outcome's units; if binary, the risk difference."
-    )
+    estimate: Figure = optional("Treated minus control, in the outcome's units; if binary, the risk difference.")
     std_error: Figure = optional("The estimate's standard error.")
     interval: Interval | None = optional("The estimate's 95% interval.")
     p_value: Figure = optional("Two-sided, against no effect.")
@@ -137,9 +135,7 @@ class BalanceRow(BaseModel):
     ks_before: Figure = optional("The largest gap between the arms' distribution functions.")
     ks_after: Figure = optional("The same after adjustment.")
     effect_size_after: Figure = optional("The remaining gap as Hedges' g, or the Cox index if binary.")
-    baseline_equivalence: str | None = optional(
-        "WWC-style: `satisfied`, `adjustment_required` or `not_satisfied`."
-    )
+    baseline_equivalence: str | None = optional("WWC-style: `satisfied`, `adjustment_required` or `not_satisfied`.")
     suppressed: bool = Field(False, description="Whether figures are masked to protect a small group.")
 
 
@@ -156,9 +152,7 @@ class Distribution(BaseModel):
 class WeightSummary(BaseModel):
     treated: Distribution = Field(description="The treated rows' positive weights.")
     control: Distribution = Field(description="The controls' positive weights.")
-    largest_share: ArmFigures = Field(
-        description="The share of its arm's weight that the heaviest row holds."
-    )
+    largest_share: ArmFigures = Field(description="The share of its arm's weight that the heaviest row holds.")
     capped: Count = optional("Rows whose weight was truncated.")
 
 
@@ -205,9 +199,7 @@ class OutcomeFit(BaseModel):
 
 
 class EffectSize(BaseModel):
-    hedges_g: Figure = optional(
-        "Continuous outcomes: the estimate in pooled SDs, corrected for small samples."
-    )
+    hedges_g: Figure = optional("Continuous outcomes: the estimate in pooled SDs, corrected for small samples.")
     cox_index: Figure = optional("Binary outcomes: the log odds ratio over 1.65.")
     improvement_index: Figure = optional("Percentile points that an average control would gain.")
 
@@ -224,9 +216,7 @@ class Benchmark(BaseModel):
 class Sensitivity(BaseModel):
     """How strong a confounder that nobody measured would have to be."""
 
-    e_value: Figure = optional(
-        "The risk ratio with both treatment and outcome that explains the estimate away."
-    )
+    e_value: Figure = optional("The risk ratio with both treatment and outcome that explains the estimate away.")
     e_value_interval: Figure = optional("The one that moves the interval to include no effect.")
     robustness_value: Figure = optional(
         "The share of the residual variance of both treatment and outcome that explains the estimate away."
@@ -245,12 +235,8 @@ class Estimate(Effect):
         "all", description="`all` target rows, only those `matched`, or those in the `common_support`."
     )
     adjustment: str | None = optional("The regression after matching or weighting.")
-    p_value_adjusted: Figure = optional(
-        "Benjamini-Hochberg, across outcomes or across an outcome's subgroups."
-    )
-    minimum_detectable_effect: Figure = optional(
-        "The true effect that this study would find 80% of the time."
-    )
+    p_value_adjusted: Figure = optional("Benjamini-Hochberg, across outcomes or across an outcome's subgroups.")
+    minimum_detectable_effect: Figure = optional("The true effect that this study would find 80% of the time.")
     additional_events: Quantity | None = optional("Binary outcomes: more target students with the event.")
     effect_size: EffectSize | None = optional("The estimate on the scales that education research uses.")
     sensitivity: Sensitivity | None = optional("To hidden confounding.")
@@ -259,19 +245,13 @@ class Estimate(Effect):
     effective_sample_size: ArmFigures | None = optional("Equally weighted rows that each arm is worth.")
     weights: WeightSummary | None = optional("How uneven the weights are.")
     matching: MatchSummary | None = optional("For methods with sets or strata.")
-    score_histogram: Histogram | None = optional(
-        "The scores by arm after adjustment, scaled to the rows used."
-    )
-    smd_denominator: str | None = optional(
-        "The SD behind each SMD: `treated`, `control`, `pooled` or `weighted`."
-    )
+    score_histogram: Histogram | None = optional("The scores by arm after adjustment, scaled to the rows used.")
+    smd_denominator: str | None = optional("The SD behind each SMD: `treated`, `control`, `pooled` or `weighted`.")
     balance: list[BalanceRow] = several("Every covariate before and after; empty for outcome models.")
     baseline_equivalence: str | None = optional(
         "WWC-style, for the study: `satisfied`, `satisfied_with_adjustment` or `not_satisfied`."
     )
-    dropped: list[KeptAndDropped] = several(
-        "Where target rows were dropped, how they differ from those kept."
-    )
+    dropped: list[KeptAndDropped] = several("Where target rows were dropped, how they differ from those kept.")
     individual_effects: IndividualEffects | None = optional("Their distribution.")
     model: OutcomeFit | None = optional("For methods with an outcome model.")
     reliable: bool = Field(False, description="False when a check failed; the warnings say which.")
@@ -353,9 +333,7 @@ class Component(BaseModel):
     name: str = Field(description="`PC1`, `PC2` and so on.")
     variance_share: Figure = optional("The share of the covariates' variance that it holds.")
     loadings: list[Loading] = several("What it is made of.")
-    coefficient: Coefficient | None = optional(
-        "In the outcome's regression on the components and the treatment."
-    )
+    coefficient: Coefficient | None = optional("In the outcome's regression on the components and the treatment.")
     distribution: ArmDistribution | None = optional("By arm.")
 
 
@@ -368,9 +346,7 @@ class GapShare(BaseModel):
 class Explanation(BaseModel):
     """Why the arms' outcomes differ. It describes associations, not causes."""
 
-    treatment: Coefficient | None = optional(
-        "The treatment's coefficient: the part of the gap left unexplained."
-    )
+    treatment: Coefficient | None = optional("The treatment's coefficient: the part of the gap left unexplained.")
     coefficients: list[Coefficient] = several("The covariates' coefficients in the same regression.")
     r_squared: Figure = optional("Of that regression.")
     outcome: ArmDistribution | None = optional("The outcome by arm.")

@@ -1,5 +1,6 @@
 """What a computation gets besides data: its seed, its threads and somewhere to report progress."""
 
+import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 Progress = Callable[[str, float], None]  # stage, fraction of the whole job
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,7 @@ class Run:
     def part(self, start: float, end: float, stage: str | None = None) -> "Run":
         """The run of a step that takes from `start` to `end` of this one's time."""
         span = self.end - self.start
-        return replace(
-            self, stage=stage or self.stage, start=self.start + start * span, end=self.start + end * span
-        )
+        return replace(self, stage=stage or self.stage, start=self.start + start * span, end=self.start + end * span)
 
     def split(self, costs: Sequence[float]) -> list["Run"]:
         """The runs of consecutive steps, each with a share of the time in proportion to its cost."""

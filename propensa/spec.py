@@ -16,9 +16,7 @@ Column = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_sto
 Value = bool | int | float | Text
 Estimand = Literal["att", "ate", "atc", "ato"]
 Adjustment = Literal["none", "additive", "interacted"]
-Learner = Literal[
-    "logistic", "random_forest", "boosting", "bagging", "knn", "svm", "neural_network", "naive_bayes"
-]
+Learner = Literal["logistic", "random_forest", "boosting", "bagging", "knn", "svm", "neural_network", "naive_bayes"]
 
 
 class Strict(BaseModel):
@@ -44,8 +42,7 @@ class OutcomeSpec(Strict):
     column: Column = Field(description="A column measured after the treatment.", examples=["gpa"])
     event: Value | None = Field(
         None,
-        description="Makes the outcome binary: this value against all others. "
-        "Optional for 0/1, true/false and yes/no.",
+        description="Makes the outcome binary: this value against all others. Optional for 0/1, true/false and yes/no.",
     )
 
 
@@ -156,9 +153,7 @@ class Truncation(Strict):
         if self.lower >= self.upper:
             raise ValueError(f"'lower' ({self.lower}) must be below 'upper' ({self.upper})")
         if self.scale == "quantile" and self.upper > 1:
-            raise ValueError(
-                f"a quantile is at most 1, not {self.upper}; for a fixed bound set scale 'weight'"
-            )
+            raise ValueError(f"a quantile is at most 1, not {self.upper}; for a fixed bound set scale 'weight'")
         if self.scale == "weight" and "upper" not in self.model_fields_set:
             raise ValueError("scale 'weight' needs 'upper', the largest weight allowed")
         return self
@@ -186,15 +181,9 @@ class Matching(DesignMethod):
     )
     ratio: int = Field(1, ge=1, le=100, description="Matches sought for each row.")
     replace: bool = Field(False, description="Whether a row may serve as a match more than once.")
-    order: Literal["largest", "random", "data"] = Field(
-        "largest", description="Who chooses first in greedy matching."
-    )
-    exact: list[Column] = Field(
-        default_factory=list, max_length=50, description="Columns that must be equal."
-    )
-    algorithm: Literal["greedy", "optimal"] = Field(
-        "greedy", description="`optimal` minimises the total distance."
-    )
+    order: Literal["largest", "random", "data"] = Field("largest", description="Who chooses first in greedy matching.")
+    exact: list[Column] = Field(default_factory=list, max_length=50, description="Columns that must be equal.")
+    algorithm: Literal["greedy", "optimal"] = Field("greedy", description="`optimal` minimises the total distance.")
 
 
 class EntropyBalancing(DesignMethod):
@@ -226,8 +215,7 @@ class OutcomeModel(BaseMethod):
     learner: Literal["bart", "ols", "knn", "mlp"] = Field("bart", description="The outcome model.")
     per_arm: bool | None = Field(
         None,
-        description="One model for each arm, not one with the treatment flipped. "
-        "By default true for `knn` and `mlp`.",
+        description="One model for each arm, not one with the treatment flipped. By default true for `knn` and `mlp`.",
     )
     k: int = Field(10, ge=1, le=1000, description="`knn`: how many neighbours.")
     distance: Literal["euclidean", "manhattan", "minkowski"] = Field(
@@ -250,13 +238,7 @@ class DoublyRobust(BaseMethod):
 
 
 Method = Annotated[
-    DoublyRobust
-    | Weighting
-    | Matching
-    | EntropyBalancing
-    | Subclassification
-    | CoarsenedExact
-    | OutcomeModel,
+    DoublyRobust | Weighting | Matching | EntropyBalancing | Subclassification | CoarsenedExact | OutcomeModel,
     Field(discriminator="type"),
 ]
 
@@ -294,9 +276,7 @@ class Spec(Strict):
     id_column: Column | None = Field(
         None, description="Identifies a student in `/rows`. Repeated values cluster the errors."
     )
-    cluster: Column | None = Field(
-        None, description="Groups of rows that are not independent, such as sections."
-    )
+    cluster: Column | None = Field(None, description="Groups of rows that are not independent, such as sections.")
     subgroups: list[Column] = Field(
         default_factory=list, max_length=20, description="Columns whose levels each get their own estimates."
     )
@@ -317,9 +297,7 @@ class Spec(Strict):
         if self.methods is None and self.estimand in ("att", "atc"):
             methods.append(Matching())
         return [
-            method.model_copy(
-                update={"name": method.name or method.type, "estimand": method.estimand or self.estimand}
-            )
+            method.model_copy(update={"name": method.name or method.type, "estimand": method.estimand or self.estimand})
             for method in methods
         ]
 

@@ -60,16 +60,10 @@ def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate) -> str:
     value, who = estimate.estimate or 0, POPULATIONS[estimate.estimand]
     counts = estimate.used if estimate.population == "matched" else outcome.sample
     if counts and counts.treated and counts.control and estimate.estimand != "ato":
-        size = {"att": counts.treated, "atc": counts.control}.get(
-            estimate.estimand, counts.treated + counts.control
-        )
+        size = {"att": counts.treated, "atc": counts.control}.get(estimate.estimand, counts.treated + counts.control)
         who = f"{size:,} {who}"
     if estimate.population != "all":
-        who += (
-            " and had a comparable peer"
-            if estimate.estimand in ("att", "atc")
-            else " that had a comparable peer"
-        )
+        who += " and had a comparable peer" if estimate.estimand in ("att", "atc") else " that had a comparable peer"
     what = f"'{outcome.column}'"
     if outcome.kind == "binary":
         what = f"the share with {what}" + (f" = '{outcome.event}'" if outcome.event else "")

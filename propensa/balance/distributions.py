@@ -16,9 +16,7 @@ def distribution(values: Floats) -> Distribution:
     positions = np.linspace(0, len(ordered) - 1, 5)
     below = positions.astype(int)
     above = np.minimum(below + 1, len(ordered) - 1)
-    minimum, lower, median, upper, maximum = ordered[below] + (positions - below) * (
-        ordered[above] - ordered[below]
-    )
+    minimum, lower, median, upper, maximum = ordered[below] + (positions - below) * (ordered[above] - ordered[below])
     return Distribution(
         mean=values.mean(),
         sd=values.std(ddof=1) if len(values) > 1 else None,

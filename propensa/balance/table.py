@@ -45,7 +45,7 @@ class Variable:
         """Means and variances: groups x levels."""
         if self.categorical:
             codes = self.values.astype(np.int64)
-            means = np.array([np.bincount(codes, weights, len(self.levels)) for weights in groups.weights])
+            means = np.array([np.bincount(codes, weights, len(self.levels)) for weights in groups.weights], float)
         else:
             means = (groups.weights @ self.values)[:, None]
         if self.binary:

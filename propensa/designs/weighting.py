@@ -46,9 +46,7 @@ def weigh(sample: Sample, score: Floats, method: Weighting, run: Run) -> Design:
         capped = int((bounded != weights[varying]).sum())
         weights[varying] = bounded
     model = (
-        _weight_model(sample, score, estimand, stabilized)
-        if not capped and _is_logistic_fit(sample, score)
-        else None
+        _weight_model(sample, score, estimand, stabilized) if not capped and _is_logistic_fit(sample, score) else None
     )
     return Design(weights, weight_model=model, capped=capped)
 

@@ -25,7 +25,7 @@ class Fit:
 def fit_linear(design: Floats, y: Floats, weights: Floats, gram: Floats | None = None) -> Fit:
     """`design` must have full rank. Pass its weighted Gram matrix if it is known."""
     gram = weighted_gram(design, weights) if gram is None else gram
-    coefficients = np.linalg.solve(gram, (weights * y) @ design)
+    coefficients = np.linalg.solve(gram, (weights * y) @ design).astype(float)
     return Fit(design, coefficients, weights * (y - design @ coefficients), weights, gram, linear=True)
 
 

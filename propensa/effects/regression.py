@@ -134,11 +134,7 @@ def _fit(
         enough = min(y.sum(), len(y) - y.sum()) >= EVENTS_PER_COEFFICIENT * columns.matrix.shape[1]
         if enough and (fit := fit_binary(columns.matrix, y, weights)):
             return fit, ()
-        why = (
-            "Some covariates predict it perfectly"
-            if enough
-            else "It has too few events for so many covariates"
-        )
+        why = "Some covariates predict it perfectly" if enough else "It has too few events for so many covariates"
         message = f"{why}, so the risk difference in '{outcome.column}' comes from a linear model."
         warnings = (Notice(code="linear_probability_model", message=message, columns=[outcome.column]),)
     return fit_linear(columns.matrix, y, weights, columns.gram), warnings

@@ -63,9 +63,7 @@ def _clustered(fit: Fit, gradient: Floats, influence: Floats, treated: Bools, cl
     if fewest < 2:
         raise InputError("too_few_clusters", "The rows used from one arm all lie in a single cluster.")
     freedom = cluster_degrees_of_freedom(cluster, treated)
-    if len(names) < FEW_CLUSTERS or (
-        fewest < FEW_CLUSTERS_IN_AN_ARM and len(names) <= MOST_JACKKNIFE_CLUSTERS
-    ):
+    if len(names) < FEW_CLUSTERS or (fewest < FEW_CLUSTERS_IN_AN_ARM and len(names) <= MOST_JACKKNIFE_CLUSTERS):
         return Uncertainty(_jackknife(fit, gradient, cluster), "jackknife", freedom)
     return Uncertainty(_sandwich(fit, influence, cluster), "cluster", freedom)
 

@@ -18,9 +18,7 @@ def _margin(estimate: Estimate) -> float:
 
 def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
     """Warn of the pair of methods that describe the same rows and differ most, if beyond their uncertainty."""
-    comparable = [
-        e for e in estimates if e.estimate is not None and e.std_error and e.population != "matched"
-    ]
+    comparable = [e for e in estimates if e.estimate is not None and e.std_error and e.population != "matched"]
     gaps = [
         (abs((a.estimate or 0) - (b.estimate or 0)) / math.hypot(_margin(a), _margin(b)), a, b)
         for a, b in combinations(comparable, 2)
@@ -69,9 +67,7 @@ def _benjamini_hochberg(family: Sequence[Estimate | SubgroupTest]) -> None:
 
 def adjust_p_values(outcomes: Sequence[OutcomeResult]) -> None:
     """Each method is its own family: across outcomes, across an outcome's levels, and across its tests."""
-    families: list[Sequence[Estimate | SubgroupTest]] = [
-        [e for outcome in outcomes for e in outcome.estimates]
-    ]
+    families: list[Sequence[Estimate | SubgroupTest]] = [[e for outcome in outcomes for e in outcome.estimates]]
     for outcome in outcomes:
         families.append([e for group in outcome.subgroups for level in group.levels for e in level.estimates])
         families.append([test for group in outcome.subgroups for test in group.tests])

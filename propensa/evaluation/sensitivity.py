@@ -66,9 +66,7 @@ def _as_strong_as(name: str, treatment_f2: float, outcome_f2: float) -> Benchmar
     if treatment_f2 >= 1:  # it explains over half of what is left, so no second one can be as strong
         return Benchmark(covariate=name, treatment_r_squared=1, outcome_r_squared=min(outcome_f2, 1))
     inflation = (1 + treatment_f2) / (1 - treatment_f2)
-    return Benchmark(
-        covariate=name, treatment_r_squared=treatment_f2, outcome_r_squared=min(inflation * outcome_f2, 1)
-    )
+    return Benchmark(covariate=name, treatment_r_squared=treatment_f2, outcome_r_squared=min(inflation * outcome_f2, 1))
 
 
 def _bias_factor(benchmark: Benchmark) -> float:

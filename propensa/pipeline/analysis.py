@@ -7,7 +7,6 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import numba
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import ThreadpoolController
@@ -19,7 +18,7 @@ from propensa.pipeline.clock import Clock
 from propensa.pipeline.outcomes import Analysed, analyse_outcomes, unanswered
 from propensa.pipeline.rows import count_sample, reasons_by_row, row_table, usable_rows
 from propensa.result import Provenance, Result
-from propensa.run import Progress, Run
+from propensa.run import Progress, Run, available_cores
 from propensa.sample.names import resolve_names
 from propensa.sample.roles import Roles, read_roles
 from propensa.simulation import simulate
@@ -47,9 +46,7 @@ def analyze(
     """Estimate the effects that `spec` asks for. Raises `InputError` if there is no estimate at all."""
     if not isinstance(spec, Spec):
         # A request body for the service is a spec too.
-        spec = Spec.model_validate(
-            {k: v for k, v in spec.items() if k not in ("dataset_id", "name", "labels")}
-        )
+        spec = Spec.model_validate({k: v for k, v in spec.items() if k not in ("dataset_id", "name", "labels")})
     names = resolve_names(spec, [str(name).strip() for name in dataframe.columns])
     table = from_frame(dataframe, list(dict.fromkeys(names.values())))
     return run_analysis(table, spec, threads=threads, progress=progress).result
@@ -65,7 +62,7 @@ def run_analysis(
 ) -> Analysis:
     """As `analyze`, from a typed table, and with the row-level output."""
     clock = Clock(progress)
-    run = Run(spec.seed, threads or numba.config.NUMBA_NUM_THREADS, clock, "preparing")
+    run = Run(spec.seed, threads or available_cores(), clock, "preparing")
     run.report(0)
     # A threaded BLAS adds in another order for each thread count, which would move the last digits.
     with _thread_pools().limit(limits=1):
@@ -83,9 +80,7 @@ def run_analysis(
             found.result.sample = count_sample(roles, reasons, found)
             tables.append(row_table(roles, reasons, found))
     adjust_p_values(outcomes)
-    filled = Spec(
-        **{name: getattr(spec, name) for name in Spec.model_fields} | {"methods": spec.planned_methods()}
-    )
+    filled = Spec(**{name: getattr(spec, name) for name in Spec.model_fields} | {"methods": spec.planned_methods()})
     clock("finishing", 1)
     result = Result(
         summary=summarize(filled, outcomes),
@@ -110,9 +105,7 @@ def _analyse(roles: Roles, spec: Spec, run: Run) -> list[Analysed]:
                 groups.append((index, [i]))
             else:
                 members.append(i)
-    for (index, members), part in zip(
-        groups, run.split([1 + len(members) for _, members in groups]), strict=True
-    ):
+    for (index, members), part in zip(groups, run.split([1 + len(members) for _, members in groups]), strict=True):
         columns = [roles.outcomes[i] for i in members]
         for i, found in zip(members, analyse_outcomes(roles, index, columns, spec, part), strict=True):
             analysed[i] = found

@@ -61,9 +61,7 @@ def failed(method: Method, error: Notice) -> Estimate:
     return Estimate(name=str(method.name), method=method.type, estimand=str(method.estimand), error=error)
 
 
-def _answer(
-    study: Study, outcome: Outcome, regression: Regression | None, method: Method, run: Run
-) -> Answer:
+def _answer(study: Study, outcome: Outcome, regression: Regression | None, method: Method, run: Run) -> Answer:
     sample, estimand = study.kept.sample, str(method.estimand)
     check_size(method, len(sample), len({term.covariate for term in sample.terms}))
     design: Design | None
@@ -102,7 +100,7 @@ def _answer(
     described = weights if isinstance(method, DesignMethod) else np.ones(len(sample))
     _judge_population(estimate, study, described)
     _evaluate(estimate, study, outcome, regression, described)
-    return Answer(estimate, design and design.weights, design and design.sets, effects)
+    return Answer(estimate, design.weights, design.sets, effects) if design else Answer(estimate, effects=effects)
 
 
 def _describe_design(estimate: Estimate, study: Study, design: Design) -> None:

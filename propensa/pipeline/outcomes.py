@@ -55,9 +55,7 @@ def analyse_outcomes(
     return analysed
 
 
-def _on_rows(
-    roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run
-) -> list[Analysed]:
+def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run) -> list[Analysed]:
     methods = spec.planned_methods()
     costs = [SCORE_COSTS.get(spec.propensity.model, 1), *[sum(map(cost, methods))] * len(columns)]
     scoring, *parts = run.split(costs)
@@ -75,7 +73,7 @@ def _on_rows(
             regression = plain_regression(study.kept.sample, outcome, spec.benchmark)
             found.answers = answer_all(study, outcome, regression, methods, part)
             found.result.estimates = [answer.estimate for answer in found.answers]
-            found.result.sensitivity = regression and regression_sensitivity(regression)
+            found.result.sensitivity = regression_sensitivity(regression) if regression else None
             if all(estimate.error for estimate in found.result.estimates):
                 found.result.error = found.result.estimates[0].error
         analysed.append(found)
@@ -118,15 +116,11 @@ def _by_level(
             subgroup.levels.append(
                 SubgroupLevel(
                     level=labels[code],
-                    sample=arm_counts(
-                        found.study.kept.sample.treated if found.study else roles.treated[rows]
-                    ),
+                    sample=arm_counts(found.study.kept.sample.treated if found.study else roles.treated[rows]),
                     estimates=found.result.estimates,
                     error=found.result.error,
                 )
             )
     for subgroup in subgroups:
-        subgroup.tests = [
-            compare_levels(str(method.name), subgroup.levels) for method in spec.planned_methods()
-        ]
+        subgroup.tests = [compare_levels(str(method.name), subgroup.levels) for method in spec.planned_methods()]
     return subgroups

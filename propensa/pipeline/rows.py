@@ -46,9 +46,7 @@ def count_sample(roles: Roles, reasons: Ints, found: Analysed) -> SampleCounts:
     cluster = found.study.kept.sample.cluster if found.study else None
     return SampleCounts(
         **dict(arm_counts(roles.treated, reasons[roles.rows] == INCLUDED)),
-        excluded=[
-            Exclusion(reason=reason, rows=int(n)) for reason, n in zip(REASONS, counts, strict=True) if n
-        ],
+        excluded=[Exclusion(reason=reason, rows=int(n)) for reason, n in zip(REASONS, counts, strict=True) if n],
         clusters=None if cluster is None else int(cluster.max()) + 1,
     )
 

@@ -67,9 +67,7 @@ def _check_roles(spec: Spec, names: dict[str, str]) -> None:
     if spec.id_column:
         roles.setdefault(names[spec.id_column], "the student ID")
     lists = {"/covariates": spec.covariates, "/subgroups": spec.subgroups}
-    lists |= {
-        f"/methods/{i}/exact": m.exact for i, m in enumerate(spec.methods or []) if m.type == "matching"
-    }
+    lists |= {f"/methods/{i}/exact": m.exact for i, m in enumerate(spec.methods or []) if m.type == "matching"}
     for pointer, columns in lists.items():
         for i, name in enumerate(columns):
             if role := roles.get(names[name]):

@@ -11,9 +11,7 @@ from propensa.table.profile import ColumnProfile
 
 NUMERIC = ("integer", "number")
 MOST_SUBGROUP_LEVELS = 50
-ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|seqn|uid|key|number|no|nr)$|(student|empl|person|user)id$)|[a-z]I[Dd]$|学号"
-)
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|seqn|uid|key|number|no|nr)$|(student|empl|person|user)id$)|[a-z]I[Dd]$|学号")
 
 
 def _refusal(column: ColumnProfile, code: str, why: str, pointer: str) -> InputError:
@@ -37,18 +35,14 @@ def _check_reading(column: ColumnProfile, pointer: str, fix: str = "") -> None:
             pointer,
         )
     if max(abs(column.minimum or 0), abs(column.maximum or 0)) > 1e100:
-        raise _refusal(
-            column, "value_out_of_range", "holds a number beyond 1e100. Correct the cell.", pointer
-        )
+        raise _refusal(column, "value_out_of_range", "holds a number beyond 1e100. Correct the cell.", pointer)
 
 
 def check_treatment(treatment: TreatmentSpec, column: ColumnProfile) -> None:
     if (values := _values(column)) is not None:
         arm_values(treatment, values)
     elif treatment.treated is None or treatment.control is None:
-        why = (
-            f"holds {column.distinct} different values. Set both 'treated' and 'control', or choose another."
-        )
+        why = f"holds {column.distinct} different values. Set both 'treated' and 'control', or choose another."
         raise _refusal(column, "treated_value_needed", why, "/treatment")
 
 
@@ -59,9 +53,7 @@ def check_outcome(outcome: OutcomeSpec, column: ColumnProfile, pointer: str) -> 
     if not isinstance(outcome.event, str) or _number(outcome.event) is not None:
         _check_reading(column, f"{pointer}/column")
     values = _values(column)
-    binary = (
-        outcome.event is not None if values is None else event_values(outcome, values, pointer) is not None
-    )
+    binary = outcome.event is not None if values is None else event_values(outcome, values, pointer) is not None
     if not binary and column.type not in NUMERIC:
         held = listed(values, 20) if values else f"{column.type} values"
         why = f"holds {held}, not numbers. Set 'event' to the value to count."
@@ -98,9 +90,7 @@ def _identifies_rows(column: ColumnProfile, categorical: bool, present: int) -> 
 
 def check_subgroup(column: ColumnProfile, pointer: str) -> None:
     if (column.distinct or 0) > MOST_SUBGROUP_LEVELS:
-        why = (
-            f"has {column.distinct} values; subgroups take at most {MOST_SUBGROUP_LEVELS}. Group them first."
-        )
+        why = f"has {column.distinct} values; subgroups take at most {MOST_SUBGROUP_LEVELS}. Group them first."
         raise _refusal(column, "too_many_levels", why, pointer)
 
 
@@ -116,10 +106,9 @@ def check_filter(condition: Filter, column: ColumnProfile, pointer: str) -> None
     if condition.op in ("gte", "lte"):
         _check_reading(column, f"{pointer}/column")
         bound(condition, column.type, pointer)
-    elif condition.op == "in" and values is not None:
-        if not any(matching_values(wanted, values) for wanted in condition.operands):
-            why = f"holds none of {listed(condition.operands)}. Its values are {listed(values, 20)}."
-            raise _refusal(column, "no_rows", why, f"{pointer}/values")
+    elif condition.op == "in" and values and not any(matching_values(v, values) for v in condition.operands):
+        why = f"holds none of {listed(condition.operands)}. Its values are {listed(values, 20)}."
+        raise _refusal(column, "no_rows", why, f"{pointer}/values")
 
 
 def _number(value: object) -> float | None:

@@ -45,9 +45,7 @@ def arm_values(treatment: TreatmentSpec, values: Sequence[str]) -> tuple[list[st
     column, shown = treatment.column, listed(values, 20)
     if len(values) < 2:
         held = f"only {shown}" if values else "no values"
-        raise InputError(
-            "empty_arm", f"'{column}' holds {held}, so one arm is empty.", "/treatment/column", [column]
-        )
+        raise InputError("empty_arm", f"'{column}' holds {held}, so one arm is empty.", "/treatment/column", [column])
     if treatment.treated is None and not _is_yes_or_no(values):
         raise InputError(
             "treated_value_needed",
@@ -78,9 +76,7 @@ def arm_values(treatment: TreatmentSpec, values: Sequence[str]) -> tuple[list[st
     return treated, control
 
 
-def event_values(
-    outcome: OutcomeSpec, values: Sequence[str], pointer: str
-) -> tuple[list[str], list[str]] | None:
+def event_values(outcome: OutcomeSpec, values: Sequence[str], pointer: str) -> tuple[list[str], list[str]] | None:
     """The values that are the event and those that are not, or None if the outcome is not binary."""
     if outcome.event is None and not _is_yes_or_no(values):
         return None

@@ -64,18 +64,16 @@ def _category(name: str, codes: Ints, labels: list[str], treated: Bools, warning
         kept, pooled = counts > 0, np.zeros_like(pooled)
     names = [labels[level] for level in np.flatnonzero(kept)]
     recode = np.cumsum(kept) - 1
-    for label, members in _pools(pooled, counts, np.bincount(codes, treated, len(labels))):
+    for label, members in _pools(pooled, counts, np.bincount(codes[treated], minlength=len(labels))):
         recode[members] = len(names)
         names.append(label)
     if pooled.any():
-        message = (
-            f"'{name}' has {pooled.sum()} rare levels, with {counts[pooled].sum()} rows. They were pooled."
-        )
+        message = f"'{name}' has {pooled.sum()} rare levels, with {counts[pooled].sum()} rows. They were pooled."
         warnings.append(Notice(code="levels_pooled", message=message, columns=[name]))
     return Covariate(name, recode[codes].astype(float), tuple(names))
 
 
-def _pools(pooled: Bools, counts: Ints, treated_counts: Floats) -> list[tuple[str, Ints]]:
+def _pools(pooled: Bools, counts: Ints, treated_counts: Ints) -> list[tuple[str, Ints]]:
     """Sizeable levels join others with a like treated share, which keeps their confounding in the model."""
     sizeable = np.flatnonzero(pooled & (counts >= BAND_ROWS))
     by_share = sizeable[np.argsort(treated_counts[sizeable] / counts[sizeable], kind="stable")]

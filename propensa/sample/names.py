@@ -10,8 +10,8 @@ from propensa.spec import Spec
 def mentions(spec: Spec) -> Iterator[tuple[str, str]]:
     """Each column name in the spec, with the pointer to where it stands."""
     yield spec.treatment.column, "/treatment/column"
-    for field, entries in (("outcomes", spec.outcomes), ("where", spec.where)):
-        yield from ((entry.column, f"/{field}/{i}/column") for i, entry in enumerate(entries))
+    for field in ("outcomes", "where"):
+        yield from ((entry.column, f"/{field}/{i}/column") for i, entry in enumerate(getattr(spec, field)))
     for field in ("covariates", "categorical", "subgroups"):
         yield from ((name, f"/{field}/{i}") for i, name in enumerate(getattr(spec, field)))
     for field in ("id_column", "cluster", "benchmark"):

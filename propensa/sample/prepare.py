@@ -33,9 +33,7 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
     constant = [name for name in roles.covariates if name not in varying]
     redundant = [name for name in roles.covariates if name in varying - informative]
     warnings += dropped_notice("constant_covariate", constant, "the same in every row, or too rare to use.")
-    warnings += dropped_notice(
-        "redundant_covariate", redundant, "other covariates hold the same information."
-    )
+    warnings += dropped_notice("redundant_covariate", redundant, "other covariates hold the same information.")
     if not terms:
         message = "No covariate varies among these rows, so there is nothing to adjust for."
         raise InputError("no_covariates", message, "/covariates", constant)
@@ -82,9 +80,7 @@ def _clusters(roles: Roles, index: Ints, warnings: list[Notice]) -> Ints | None:
     if roles.cluster is None:
         if len(names) == len(index):
             return None
-        message = (
-            f"{len(index)} rows belong to {len(names)} students, so the errors are clustered by student."
-        )
+        message = f"{len(index)} rows belong to {len(names)} students, so the errors are clustered by student."
         warnings.append(Notice(code="clustered_by_student", message=message))
     treated = roles.treated[index]
     if any(np.ptp(cluster[arm]) == 0 for arm in (treated, ~treated)):
@@ -106,9 +102,7 @@ def _column(covariates: list[Covariate], source: Source) -> Floats:
     return values if level is None else (values == level).astype(float)
 
 
-def _standardized(
-    covariates: list[Covariate], terms: list[Source], rows: int
-) -> tuple[Floats, Floats, Floats]:
+def _standardized(covariates: list[Covariate], terms: list[Source], rows: int) -> tuple[Floats, Floats, Floats]:
     x = np.empty((rows, len(terms)), order="F")
     center, scale = np.empty((2, len(terms)))
     for j, source in enumerate(terms):
@@ -139,9 +133,7 @@ def _independent_terms(covariates: list[Covariate], rows: int) -> list[Source]:
     return [terms[j] for j in independent_columns(x.T @ x)]
 
 
-def _fair_order(
-    roles: Roles, index: Ints, covariates: list[Covariate], terms: list[Source], run: Run
-) -> Ints:
+def _fair_order(roles: Roles, index: Ints, covariates: list[Covariate], terms: list[Source], run: Run) -> Ints:
     """Sort the rows by their content, then shuffle them: random, yet the same for any order of the file."""
     # One random projection sorts whole rows, and a last-digit difference between file formats leaves it alone.
     key = roles.treated[index].astype(float)

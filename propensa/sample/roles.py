@@ -65,9 +65,7 @@ def read_roles(whole: pa.Table, spec: Spec) -> Roles:
         message = f"{gaps} rows have no '{spec.cluster}'. They count as one more cluster."
         warnings.append(Notice(code="missing_cluster", message=message, columns=[spec.cluster]))
     id_column = spec.id_column
-    repeats = id_column and len(rows) - (profiles[id_column].missing or 0) > (
-        profiles[id_column].distinct or 0
-    )
+    repeats = id_column and len(rows) - (profiles[id_column].missing or 0) > (profiles[id_column].distinct or 0)
     return Roles(
         table_rows=len(whole),
         rows=rows,
@@ -113,9 +111,7 @@ def _checked_rows(whole: pa.Table, spec: Spec) -> tuple[pa.Table, Ints, dict[str
     return pa.table({ours: table[theirs] for ours, theirs in names.items()}), rows, profiles
 
 
-def _outcome(
-    outcome: OutcomeSpec, column: pa.ChunkedArray, profile: ColumnProfile, pointer: str
-) -> OutcomeColumn:
+def _outcome(outcome: OutcomeSpec, column: pa.ChunkedArray, profile: ColumnProfile, pointer: str) -> OutcomeColumn:
     try:
         check_outcome(outcome, profile, pointer)
         if outcome.event is not None or profile.values is not None:
