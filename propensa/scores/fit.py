@@ -8,7 +8,6 @@ from propensa.errors import Notice
 from propensa.result import PropensityFit
 from propensa.run import Run
 from propensa.sample.arrays import Sample
-from propensa.scores.folds import assign_folds
 from propensa.scores.logistic import fit_logistic, log_odds, ridge, with_intercept
 from propensa.scores.metrics import auc, log_loss
 from propensa.scores.scores import Scores
@@ -25,17 +24,11 @@ def fit_scores(sample: Sample, spec: PropensitySpec, run: Run) -> Scores:
         scores = _logistic_scores(sample, spec)
     elif spec.model == "column":
         scores = _given_scores(sample, spec)
-    elif not sample.x.size or not assign_folds(sample.treated, 2, sample.cluster).any():
-        scores = _scores_without_folds(sample)
     else:
         # Imported here so that the models above never wait for numba.
         from propensa.scores.ensemble import ensemble_scores, forest_scores
 
-        scores = (
-            ensemble_scores(sample, spec, run)
-            if spec.model == "ensemble"
-            else forest_scores(sample, spec, run)
-        )
+        scores = ensemble_scores(sample, spec, run) if spec.model == "ensemble" else forest_scores(sample, spec, run)
     run.report(1)
     return scores
 
@@ -56,20 +49,7 @@ def _logistic_scores(sample: Sample, spec: LogisticPropensity) -> Scores:
     elif not model.converged:
         message = "The logistic score model did not converge. Set a `penalty`, or use fewer covariates."
         warnings.append(Notice(code="score_not_converged", message=message))
-    fit = _in_sample_fit(spec.model, sample, values, warnings)
-    return Scores(values, fit, unpenalized_logistic=model.converged and spec.penalty == 0)
-
-
-def _scores_without_folds(sample: Sample) -> Scores:
-    scores = _logistic_scores(sample, LogisticPropensity(penalty=max(1, sample.x.shape[1])))
-    reason = (
-        "One arm is a single row or cluster, so none can be held out"
-        if sample.x.size
-        else "No covariate varies"
-    )
-    message = f"{reason}. The scores come from penalised logistic regression instead."
-    scores.fit.warnings.append(Notice(code="score_model_changed", message=message))
-    return scores
+    return Scores(values, _in_sample_fit(spec.model, sample, values, warnings))
 
 
 def _given_scores(sample: Sample, spec: ColumnPropensity) -> Scores:

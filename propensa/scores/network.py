@@ -5,13 +5,12 @@ from typing import Literal, get_args
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from propensa.arrays import Floats, Ints
+from propensa.scores.neighbors import Singles
 
 Activation = Literal["relu", "tanh", "sigmoid"]
 Loss = Literal["squared", "logistic"]
-Singles = NDArray[np.float32]
 
 RELU, TANH, SIGMOID = range(3)
 BATCH = 64
@@ -49,8 +48,11 @@ class Network:
         self._moments = np.zeros((2, len(self._current)), dtype=np.float32)
         self.parameters = self._current.copy()
 
-    def train(self, x: Singles, y: Singles, rows: Ints) -> None:
-        """One stage on `rows`. Predictions then use the stage's mean weights, which are less noisy."""
+    def train(self, x: Singles, y: Singles, rows: Ints, offset: Singles | None = None) -> None:
+        """One stage on `rows`. Predictions then use the stage's mean weights, which are less noisy.
+
+        With an `offset` for each row of `x`, the network learns what to add to it.
+        """
         steps = int(np.clip(-(-len(rows) // BATCH), *STAGE_STEPS))
         passes = -(-steps * BATCH // len(rows))
         order = self._rng.choice(passes * len(rows), steps * BATCH, replace=False) % len(rows)
@@ -58,6 +60,7 @@ class Network:
         _descend(
             x,
             y,
+            np.zeros_like(y) if offset is None else offset,
             rows[order],
             self._sizes,
             self._activation,
@@ -193,6 +196,7 @@ def _backward(
 def _descend(
     x: Singles,
     y: Singles,
+    offset: Singles,
     order: Ints,
     sizes: Ints,
     activation: int,
@@ -221,7 +225,7 @@ def _descend(
                 inputs[i, j] = source[j]
         _forward(units, len(rows), sizes, activation, parameters)
         for i in range(BATCH):
-            output = units[length - BATCH + i]
+            output = units[length - BATCH + i] + offset[rows[i]]
             fitted = 1 / (1 + np.exp(-min(max(output, -15), 15))) if logistic else output
             errors[length - BATCH + i] = (fitted - y[rows[i]]) / BATCH
         _backward(units, errors, sizes, activation, parameters, gradient)

@@ -31,9 +31,7 @@ class View:
 
 
 def relevant_view(data: Training, fold: int) -> View:
-    if fold not in data.relevance:
-        data.relevance[fold] = _relevance(data, fold)
-    gains = data.relevance[fold]
+    gains = data.once(f"relevance {fold}", lambda: _relevance(data, fold))
     columns = np.argsort(-gains, kind="stable")[:MOST_COLUMNS]
     return View(data.x, columns, np.sqrt(gains[columns] / gains[columns].sum()))
 

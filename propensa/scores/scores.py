@@ -10,4 +10,3 @@ from propensa.result import PropensityFit
 class Scores:
     values: Floats  # strictly between 0 and 1, so weights are finite
     fit: PropensityFit
-    unpenalized_logistic: bool = False  # the converged MLE on [1, x], to which M-estimation applies

@@ -26,7 +26,7 @@ class Training:
     fold: Ints
     clustered: bool
     run: Run
-    relevance: dict[int, Floats] = field(default_factory=dict, init=False)  # by fold; three learners share it
+    _shared: dict[str, Floats] = field(default_factory=dict, init=False)
 
     @cached_property
     def folds(self) -> range:
@@ -44,6 +44,12 @@ class Training:
     @cached_property
     def binned(self) -> Binned:
         return bin_columns(self.x, 32 if len(self.y) < 2000 else 64 if len(self.y) < 50_000 else 128)
+
+    def once(self, name: str, compute: Callable[[], Floats]) -> Floats:
+        """Work that several learners need."""
+        if name not in self._shared:
+            self._shared[name] = compute()
+        return self._shared[name]
 
     def inside(self, fold: int) -> Ints:
         return np.flatnonzero(self.fold == fold)

@@ -171,9 +171,7 @@ def _grow(
             sums = lower
             if depth < growth.depth:
                 stop = start + _divide(codes[column], cut, node_rows, node_packed, spare_rows, spare_packed)
-            other_stop = other_start + _divide(
-                codes[column], cut, node_others, packed[:0], spare_rows, spare_packed
-            )
+            other_stop = other_start + _divide(codes[column], cut, node_others, packed[:0], spare_rows, spare_packed)
             continue
 
         value = rate * (sums >> WEIGHT_BITS) / ((sums & WEIGHT_MASK) + penalty)

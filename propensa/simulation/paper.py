@@ -36,9 +36,7 @@ _COEFFICIENTS = {
 _OUTCOME_COEFFICIENTS = (0.5, 0.3, 0.7, 0.6, 0.1, -1.2, -0.5, -1.0)
 
 
-def simulate(
-    treatment_model: str = "A", outcome_model: int = 1, rows: int = 500, seed: int = 0
-) -> "pd.DataFrame":
+def simulate(treatment_model: str = "A", outcome_model: int = 1, rows: int = 500, seed: int = 0) -> "pd.DataFrame":
     """A synthetic study: `x1` to `x8`, `treatment`, `outcome`, `true_propensity` and `true_effect`.
 
     Assignment runs from linear and additive (`A`) to severely neither (`E`). The outcome is linear (1)

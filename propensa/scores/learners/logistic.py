@@ -11,6 +11,17 @@ FOLD_ROWS = 200_000
 
 
 def predict(data: Training) -> Prediction:
+    *folds, full = coefficients(data)
+    held_out = data.by_fold(lambda fold: log_odds(data.x, folds[fold])[data.inside(fold)])
+    return Prediction(expit(held_out), fitted=expit(log_odds(data.x, full)))
+
+
+def coefficients(data: Training) -> Floats:
+    """A row of them for the fit outside each fold, then one for the fit to all rows."""
+    return data.once("logistic", lambda: _fit(data))
+
+
+def _fit(data: Training) -> Floats:
     terms = data.x.shape[1]
     # A prior under which the log odds have an SD of about 1.4, however many terms share it.
     penalty = ridge(terms, terms / 2)
@@ -21,9 +32,8 @@ def predict(data: Training) -> Prediction:
         penalty /= strength
         full = fit_logistic(design, data.y, penalty=penalty, start=full).coefficients
 
-    def held_out(fold: int) -> Floats:
+    def outside(fold: int) -> Floats:
         rows = data.outside(fold, FOLD_ROWS)
-        model = fit_logistic(design.T.take(rows, axis=1).T, data.y[rows], penalty=penalty, start=full)
-        return log_odds(data.x, model.coefficients)[data.inside(fold)]
+        return fit_logistic(design.T.take(rows, axis=1).T, data.y[rows], penalty=penalty, start=full).coefficients
 
-    return Prediction(expit(data.by_fold(held_out)), fitted=expit(log_odds(data.x, full)))
+    return np.array([*data.run.map(outside, data.folds), full])

@@ -1,11 +1,15 @@
 """A network with one hidden layer, stopped where the held-out loss is least."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from propensa.arrays import Floats
 from propensa.scores.calibration import calibrate
-from propensa.scores.network import Network, Singles
-from propensa.scores.relevance import relevant_view
+from propensa.scores.learners import logistic
+from propensa.scores.logistic import log_odds
+from propensa.scores.network import Network
+from propensa.scores.relevance import MOST_COLUMNS, relevant_view
 from propensa.scores.training import Prediction, Training
 
 TRAINING_ROWS = 100_000
@@ -14,24 +18,23 @@ INPUT_SCALE = 2  # reaches the bend of tanh
 
 
 def predict(data: Training) -> Prediction:
-    def prepare(fold: int) -> tuple[Network, Singles, Singles, Singles]:
-        view, rows = relevant_view(data, fold), data.outside(fold, TRAINING_ROWS)
+    size, terms = data.x.shape
+    # The view of a wide table leaves out many small effects, such as a large category's. A linear fit holds them.
+    linear = logistic.coefficients(data) if terms > MOST_COLUMNS else None
+
+    def start(fold: int) -> Callable[[], Floats]:
+        view, rows, queries = relevant_view(data, fold), data.outside(fold, TRAINING_ROWS), data.inside(fold)
+        base = np.full(size, data.base_log_odds) if linear is None else log_odds(data.x, linear[fold])
+        x, query_x = INPUT_SCALE * view.rows(rows), INPUT_SCALE * view.rows(queries)
+        y, offset, query_offset = data.y[rows].astype(np.float32), base[rows].astype(np.float32), base[queries]
         rng = data.run.rng(f"neural_network {fold}")
-        network = Network(
-            len(view.columns), [UNITS], "tanh", "logistic", rng, 2 / len(rows), data.base_log_odds
-        )
-        return (
-            network,
-            INPUT_SCALE * view.rows(rows),
-            data.y[rows].astype(np.float32),
-            INPUT_SCALE * view.rows(data.inside(fold)),
-        )
+        network = Network(len(view.columns), [UNITS], "tanh", "logistic", rng, decay=2 / len(rows))
 
-    prepared = data.run.map(prepare, data.folds)
+        def advance() -> Floats:
+            network.train(x, y, np.arange(len(y)), offset)
+            return query_offset + network.predict(query_x)
 
-    def advance(fold: int) -> Floats:
-        network, x, y, queries = prepared[fold]
-        network.train(x, y, np.arange(len(y)))
-        return network.predict(queries)
+        return advance
 
-    return Prediction(calibrate(data.best_stage(advance, stages=40, patience=5), data.y))
+    advances = data.run.map(start, data.folds)
+    return Prediction(calibrate(data.best_stage(lambda fold: advances[fold](), stages=40, patience=5), data.y))
