@@ -32,9 +32,7 @@ def document(app: FastAPI) -> dict[str, Any]:
                 if int(status) >= 400:
                     response["content"] = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     components = contract["components"]
-    components["securitySchemes"] = {
-        "key": {"type": "http", "scheme": "bearer", "description": "An API key."}
-    }
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer", "description": "An API key."}}
     form = components["schemas"]["Upload"]["properties"]
     for field in form.values():
         _without_null(field)

@@ -10,6 +10,7 @@ from propensa_store import analyses
 from propensa_store.idempotency import Idempotency
 
 import propensa
+from propensa.simulation.example import EXAMPLE_FILE, EXAMPLE_SPEC, TRUE_EFFECT
 from propensa_service.access import OWN_KEY
 from propensa_service.api.analyses import AnalysisRequest, await_ending, enqueue
 from propensa_service.api.datasets import Upload, store_upload
@@ -17,25 +18,16 @@ from propensa_service.reading import result_for
 from propensa_service.runtime import Runtime
 
 
-def _example() -> tuple[bytes, dict[str, object], float]:
-    from propensa.simulation.example import EXAMPLE_SPEC, TRUE_EFFECT, example_table
-
-    return example_table().to_csv(index=False).encode(), EXAMPLE_SPEC, TRUE_EFFECT
-
-
 async def run_example(runtime: Runtime) -> tuple[str, str]:
     """The analysis's id, and what to tell of it. A later start finds the same dataset and analysis again."""
-    content, spec, truth = await to_thread.run_sync(_example)
-    labels, key = (
-        {"example": "synthetic"},
-        f"example {propensa.__version__} {hashlib.sha256(content).hexdigest()}",
-    )
+    content, labels = EXAMPLE_FILE.read_bytes(), {"example": "synthetic"}
+    key = f"example {propensa.__version__} {hashlib.sha256(content).hexdigest()}"
     upload = Upload(
         file=UploadFile(BytesIO(content), size=len(content), filename="synthetic-students.csv"), labels=labels
     )
     dataset = await store_upload(runtime, OWN_KEY, upload, key)
     request = AnalysisRequest.model_validate(
-        {**spec, "dataset_id": dataset.id, "name": "Example: synthetic students", "labels": labels}
+        {**EXAMPLE_SPEC, "dataset_id": dataset.id, "name": "Example: synthetic students", "labels": labels}
     )
     key = f"example {dataset.id} {Idempotency.of(None, request.model_dump(mode='json')).fingerprint}"
     analysis = await to_thread.run_sync(enqueue, runtime, OWN_KEY, request, key)
@@ -46,4 +38,4 @@ async def run_example(runtime: Runtime) -> tuple[str, str]:
     if analysis.status != "succeeded":
         return analysis.id, f"The example is {analysis.status}. {(analysis.error or {}).get('message', '')}"
     result = await to_thread.run_sync(result_for, runtime, False, analysis.id)
-    return analysis.id, f"{result.summary}\n\nThe data are synthetic, and the true effect is {truth:.3g}."
+    return analysis.id, f"{result.summary}\n\nThe data are synthetic, and the true effect on gpa is {TRUE_EFFECT}."

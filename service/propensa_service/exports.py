@@ -1,16 +1,20 @@
 """Turning stored output into files. The API's children run most of this, so it imports little."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from propensa.table.export import write_csv
-from propensa_store import parquet
+from propensa_store import analyses, parquet
+from propensa_store.database import open_database
+from propensa_store.keys import Actor
+from propensa_store.settings import Settings
 
 from propensa.result import Result
+from propensa.table.export import write_csv
 
 
 def _as_csv(table: pa.Table) -> bytes:
@@ -23,17 +27,24 @@ def columns_as_csv(columns: dict[str, list[Any]]) -> bytes:
     return _as_csv(pa.table(columns))
 
 
-def rows_as_csv(chunks: Sequence[bytes], path: Path) -> None:
+def _row_tables(settings: Settings, actor: Actor, id: str) -> Iterator[pa.Table]:
+    _, chunks = analyses.export_rows(open_database(settings), actor, id)
+    return (parquet.decode(chunk.data) for chunk in chunks)
+
+
+def rows_as_csv(settings: Settings, actor: Actor, id: str, path: Path) -> None:
     with path.open("wb") as file:
-        for number, chunk in enumerate(chunks):
-            text = _as_csv(parquet.decode(chunk))
+        for number, table in enumerate(_row_tables(settings, actor, id)):
+            text = _as_csv(table)
             file.write(text.partition(b"\n")[2] if number else text)  # one header in all
 
 
-def rows_as_parquet(chunks: Sequence[bytes], path: Path) -> None:
-    with pq.ParquetWriter(path, pq.read_schema(pa.BufferReader(chunks[0]))) as writer:
-        for chunk in chunks:
-            writer.write_table(parquet.decode(chunk))
+def rows_as_parquet(settings: Settings, actor: Actor, id: str, path: Path) -> None:
+    tables = _row_tables(settings, actor, id)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 def report(document: str, title: str | None, min_cell: int) -> str:

@@ -40,9 +40,7 @@ _MEANINGS = {
 class Fault(BaseModel):
     """One field at fault."""
 
-    pointer: str = Field(
-        description="A JSON pointer into the body, or `/NAME` for a parameter or form field."
-    )
+    pointer: str = Field(description="A JSON pointer into the body, or `/NAME` for a parameter or form field.")
     detail: str = Field(description="What is wrong with it.")
 
 
@@ -99,9 +97,13 @@ def _pointer(location: Sequence[Any], body: Any, missing: bool) -> str:
     else:
         path = []
         for number, step in enumerate(steps, 1):
-            is_tag = isinstance(body, dict) and step in (body.get("type"), body.get("model"))
             is_last = number == len(steps)
-            if isinstance(body, list) and isinstance(step, int) and step < len(body) or isinstance(body, dict) and step in body and (is_last or not is_tag):
+            if isinstance(body, dict):
+                is_tag = step in (body.get("type"), body.get("model"))
+                is_there = step in body and (is_last or not is_tag)
+            else:
+                is_there = isinstance(body, list) and isinstance(step, int) and step < len(body)
+            if is_there:
                 body = body[step]
             elif not (missing and is_last):
                 continue

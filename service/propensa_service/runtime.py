@@ -1,6 +1,7 @@
 """What the API's process holds for as long as it runs."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -11,9 +12,12 @@ from fastapi import Depends, Request
 from propensa_store.database import open_database
 from propensa_store.settings import Settings
 from propensa_worker.broker import Waker
-from propensa_worker.child import Child
+from propensa_worker.child import Child, Crashed
 from propensa_worker.ingest import import_readers
+from propensa_worker.logs import fields
 from propensa_worker.runner import Runner
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -67,6 +71,7 @@ class Runtime:
             if not self.endings.closed:
                 loop.call_soon_threadsafe(self.endings.announce, analysis_id)
 
+        self.database.scrub()  # a server that was killed while deleting may not have got to it
         self.database.listen(ended)
         self.workers.start()
         if self.settings.warm_up:
@@ -91,6 +96,9 @@ class Runtime:
                     seconds=self.settings.max_upload_seconds,
                     memory=self.settings.max_upload_memory,
                 )
+            except Crashed as crash:
+                log.error("child crashed", extra=fields(task=function.__name__, exception=crash.args[0]))
+                raise
             finally:
                 self._children.append(child)
 

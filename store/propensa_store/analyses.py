@@ -1,6 +1,7 @@
 """Analyses as a client sees them: submitted, listed, cancelled, read and deleted."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -93,9 +94,7 @@ def get(database: Database, project: str, id: str) -> Record:
     return analysis
 
 
-def page(
-    database: Database, project: str, search: Search, cursor: str | None, limit: int
-) -> Sequence[Record]:
+def page(database: Database, project: str, search: Search, cursor: str | None, limit: int) -> Sequence[Record]:
     query: Select[Any] = select(analyses).filter_by(project=project)
     if search.status:
         query = query.filter_by(status=search.status)
@@ -149,18 +148,21 @@ def result_document(database: Database, analysis_id: str) -> str:
 
 
 def export_rows(
-    database: Database, actor: Actor, id: str, start: int = 0, stop: int | None = None
-) -> Sequence[Record]:
-    """The chunks that hold rows `start` to `stop`, both included. Every export is audited."""
+    database: Database, actor: Actor, id: str, start: int = 0, stop: float = math.inf
+) -> tuple[int, Iterator[Record]]:
+    """How many rows there are, and the chunks that hold `start` to `stop`, one at a time. Every export is audited."""
     succeeded(database, actor.project, id)
-    # The first chunk always comes along: it tells an erased output from a page past the end.
-    wanted = (row_chunks.c.stop > start) | (row_chunks.c.start == 0)
-    if stop is not None:
-        wanted &= row_chunks.c.start <= stop
-    chunks = database.all(select(row_chunks).filter_by(analysis_id=id).where(wanted).order_by("start"))
-    if not chunks:
-        message = "The dataset was deleted, and this analysis's rows with it. Its result is still there."
-        raise Gone("rows_erased", message)
+    erased = Gone("rows_erased", "The dataset was deleted, and this analysis's rows with it. Its result stays.")
+    spans = database.all(select(row_chunks.c["start", "stop"]).filter_by(analysis_id=id).order_by("start"))
+    if not spans:
+        raise erased
     with database.write() as connection:
         audit.record(connection, actor, "rows.exported", id)
-    return [chunk for chunk in chunks if chunk.stop > start]
+
+    def fetch(span: Record) -> Record:
+        chunk = database.first(select(row_chunks).filter_by(analysis_id=id, start=span.start))
+        if chunk is None:
+            raise erased
+        return chunk
+
+    return spans[-1].stop, (fetch(span) for span in spans if span.stop > start and span.start < stop)

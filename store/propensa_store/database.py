@@ -33,10 +33,11 @@ class Database:
         self.sqlite = url.get_backend_name() == "sqlite"
         self._listeners: list[Callable[[str], None]] = []
         if self.sqlite:
-            self._file = Path(url.database or "")
-            private_folder(self._file.parent)
-            if not self._file.exists():
-                self._file.touch(0o600)  # SQLite gives its journal the same mode
+            file = Path(url.database or "")
+            private_folder(file.parent)
+            if not file.exists():  # closing a file would drop the locks that this process holds on it
+                file.touch(0o600)
+            file.chmod(0o600)  # SQLite gives its journal the same mode
             arguments = {"timeout": 120}
             setup = ["journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"]
             setup = [f"PRAGMA {pragma}" for pragma in setup]
@@ -125,8 +126,10 @@ _open = cache(Database)
 
 
 def private_folder(path: Path) -> Path:
+    """A folder that already holds something may be shared, so it keeps its mode; our files in it are private."""
     path.mkdir(0o700, parents=True, exist_ok=True)
-    path.chmod(0o700)
+    if not any(path.iterdir()):
+        path.chmod(0o700)
     return path
 
 

@@ -108,7 +108,5 @@ def erase(database: Database, actor: Actor, id: str) -> None:
 def erase_older_than(database: Database, days: float) -> None:
     with database.engine.connect() as connection:
         cutoff = now(connection) - timedelta(days=days)
-    for id, project in database.all(
-        select(datasets.c["id", "project"]).where(datasets.c.created_at < cutoff)
-    ):
+    for id, project in database.all(select(datasets.c["id", "project"]).where(datasets.c.created_at < cutoff)):
         erase(database, Actor(project, "analyst", "retention"), id)

@@ -140,9 +140,7 @@ def _lose(connection: Connection, which: ColumnElement[bool], max_attempts: int)
         "attempts. The usual cause is a machine with too little memory: analyse fewer rows or covariates, "
         "or ask the operator to look at the worker's log.",
     )
-    if _end(
-        connection, which & (lost >= max_attempts), "failed", error=error.model_dump(), lost_attempts=lost
-    ):
+    if _end(connection, which & (lost >= max_attempts), "failed", error=error.model_dump(), lost_attempts=lost):
         return True
     again = update(analyses).where(which).values(**WAITING, lost_attempts=lost, updated_at=now(connection))
     return bool(connection.execute(again).rowcount)
@@ -182,9 +180,7 @@ def census(database: Database, recent: timedelta) -> Census:
         ended = select(analyses.c["status", "error", "started_at", "finished_at"])
         return Census(
             at=moment,
-            counts=dict.fromkeys(STATUSES, 0) | {status: count for status, count in counts},
-            oldest_queued=connection.scalar(
-                select(func.min(analyses.c.created_at)).filter_by(status="queued")
-            ),
+            counts=dict.fromkeys(STATUSES, 0) | dict(counts.tuples().all()),
+            oldest_queued=connection.scalar(select(func.min(analyses.c.created_at)).filter_by(status="queued")),
             recent=connection.execute(ended.where(analyses.c.finished_at > moment - recent)).all(),
         )

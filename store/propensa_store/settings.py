@@ -9,6 +9,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 Size = Annotated[ByteSize, Field(gt=0)]
+_NO_FILE = (None, "", ":memory:")
 
 
 class Settings(BaseSettings):
@@ -51,10 +52,12 @@ class Settings(BaseSettings):
             backend = self.url.get_backend_name()
         except (ArgumentError, ValueError):
             backend = None
-        if backend not in ("postgresql", "sqlite"):
+        if backend not in ("postgresql", "sqlite") or (backend == "sqlite" and self.url.database in _NO_FILE):
             raise ValueError("PROPENSA_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE")
         if self.broker_url and backend != "postgresql":
             raise ValueError("PROPENSA_BROKER_URL needs a Postgres database in PROPENSA_DATABASE_URL")
+        if self.broker_url and not self.broker_url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("PROPENSA_BROKER_URL must look like redis://:PASSWORD@HOST:6379/0")
         return self
 
     @property

@@ -40,9 +40,7 @@ class Attempt:
         self.abandoned = False
 
     def run(self) -> None:
-        about = partial(
-            fields, analysis_id=self.lease.id, project=self.lease.project, attempt=self.lease.attempt
-        )
+        about = partial(fields, analysis_id=self.lease.id, project=self.lease.project, attempt=self.lease.attempt)
         log.info("job started", extra=about())
         started = time.monotonic()
         ending, record = self._compute()

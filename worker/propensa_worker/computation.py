@@ -10,6 +10,7 @@ from propensa_store.database import open_database, patiently
 from propensa_store.jobs import Lease, RowChunk
 from propensa_store.settings import Settings
 
+from propensa.sample.names import needed_columns
 from propensa.spec import Spec
 from propensa.table.profile import TableProfile
 
@@ -17,23 +18,18 @@ from propensa.table.profile import TableProfile
 def _load(settings: Settings, lease: Lease, spec: Spec) -> tuple[pa.Table, str]:
     database = open_database(settings)
     dataset = datasets.get(database, lease.project, lease.dataset_id)
-    wanted = set(spec.columns())
-    columns = TableProfile.model_validate_json(dataset.profile).columns
-    numbers = [number for number, column in enumerate(columns) if column.name in wanted]
+    names = [column.name for column in TableProfile.model_validate_json(dataset.profile).columns]
+    numbers = sorted(map(names.index, needed_columns(spec, names)))
     return parquet.join_columns(datasets.column_files(database, dataset.id, numbers)), dataset.sha256
 
 
-def compute(
-    settings: Settings, lease: Lease, progress: Callable[[str, float], None]
-) -> tuple[str, list[RowChunk]]:
+def compute(settings: Settings, lease: Lease, progress: Callable[[str, float], None]) -> tuple[str, list[RowChunk]]:
     """The result as JSON, and the row-level output."""
     from propensa.pipeline import run_analysis
 
     spec = Spec.model_validate_json(lease.spec)
     table, sha256 = patiently(lambda: _load(settings, lease, spec))
-    analysis = run_analysis(
-        table, spec, threads=settings.job_threads, progress=progress, dataset_sha256=sha256
-    )
+    analysis = run_analysis(table, spec, threads=settings.job_threads, progress=progress, dataset_sha256=sha256)
     return analysis.result.model_dump_json(), parquet.split_rows(analysis.rows)
 
 

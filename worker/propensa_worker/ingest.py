@@ -3,11 +3,12 @@
 from importlib import import_module
 from pathlib import Path
 
-from propensa.table.options import Limits, ReadOptions
 from propensa_store import datasets, parquet
 from propensa_store.database import open_database
 from propensa_store.keys import Actor
 from propensa_store.settings import Settings
+
+from propensa.table.options import Limits, ReadOptions
 
 
 def ingest(
@@ -21,9 +22,7 @@ def ingest(
     """Read the file and store it as a dataset, whose id is returned."""
     from propensa.table.read import read_table
 
-    limits = Limits(
-        unpacked_bytes=settings.max_unpacked_bytes, rows=settings.max_rows, columns=settings.max_columns
-    )
+    limits = Limits(unpacked_bytes=settings.max_unpacked_bytes, rows=settings.max_rows, columns=settings.max_columns)
     table, profile = read_table(path, file_name, options, limits)
     return datasets.create(open_database(settings), actor, new, profile, parquet.split_columns(table))
 

@@ -115,9 +115,7 @@ class Runner:
         """The first compilation is slow, so it gets a process of its own and keeps no job waiting."""
         child, settings = Child(), self._settings
         with _surviving("compile"), suppress(Abandoned):
-            child.call(
-                computation.compile_kernels, seconds=3600, memory=2**32, abandoned=self._stopping.is_set
-            )
+            child.call(computation.compile_kernels, seconds=3600, memory=2**32, abandoned=self._stopping.is_set)
             self._compiled = True
             log.info("kernels compiled", extra=fields(slots=settings.slots))
         child.kill()

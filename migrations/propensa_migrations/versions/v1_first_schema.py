@@ -113,3 +113,7 @@ def upgrade() -> None:
     )
     _index("audit_events", "project", "id")
     _index("audit_events", "target_id")
+
+    if op.get_bind().dialect.name == "postgresql":
+        for table in ("dataset_chunks", "row_chunks"):  # Parquet is compressed already
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN data SET STORAGE EXTERNAL")

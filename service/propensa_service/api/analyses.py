@@ -85,9 +85,7 @@ def _shown(analysis: Record, actor: Actor, **instead: Any) -> Analysis:
     if actor.is_viewer:
         spec, error = mask_spec(spec), error and mask_notice(error)
     progress = Progress(stage=values["stage"], fraction=values["fraction"])
-    return Analysis(
-        **values | {"spec": spec, "error": error, "progress": progress, "attempts": values["attempt"]}
-    )
+    return Analysis(**values | {"spec": spec, "error": error, "progress": progress, "attempts": values["attempt"]})
 
 
 def enqueue(runtime: Runtime, actor: Actor, request: AnalysisRequest, key: str | None) -> Record:
@@ -166,9 +164,7 @@ async def get_analysis(
     id: AnalysisId,
     runtime: Here,
     actor: Caller,
-    wait: Annotated[
-        float, Query(ge=0, le=55, description="Seconds to hold the answer until the job ends.")
-    ] = 0,
+    wait: Annotated[float, Query(ge=0, le=55, description="Seconds to hold the answer until the job ends.")] = 0,
     known: Annotated[str | None, Header(alias="If-None-Match", description="An earlier `ETag`.")] = None,
 ) -> Response:
     """An analysis's status and progress."""

@@ -21,9 +21,7 @@ class AuditEvent(BaseModel):
         "`analysis.deleted` or `rows.exported`."
     )
     target_id: str = Field(description="The dataset or analysis.")
-    key_id: str | None = Field(
-        description="The key that did it; null for the service's own key and for retention."
-    )
+    key_id: str | None = Field(description="The key that did it; null for the service's own key and for retention.")
     key_name: str = Field(description="That key's name.")
     created_at: datetime = Field(description="When.")
 

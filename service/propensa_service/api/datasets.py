@@ -9,18 +9,18 @@ from typing import IO, Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Response, UploadFile
-from propensa.privacy import mask_profile
-from propensa.table.options import ReadOptions
 from propensa_store import datasets
 from propensa_store.database import Record
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
-from propensa_worker.child import Died, OutOfMemory, OutOfTime
+from propensa_worker.child import Crashed, Died, OutOfMemory, OutOfTime
 from propensa_worker.ingest import ingest
 from pydantic import ConfigDict, Field, field_validator
 
 from propensa.errors import InputError
+from propensa.privacy import mask_profile
 from propensa.spec import Text
+from propensa.table.options import ReadOptions
 from propensa.table.profile import TableProfile
 from propensa_service.access import Analyst, Caller, upload_too_large
 from propensa_service.api.fields import Cursor, DatasetId, IdempotencyKey, Labels, Limit, Page, paged
@@ -35,9 +35,7 @@ class Upload(ReadOptions):
 
     model_config = ConfigDict(extra="forbid")
 
-    file: UploadFile = Field(
-        description="CSV or TSV, Excel, Parquet, JSON, SPSS, Stata or SAS; gzip is fine."
-    )
+    file: UploadFile = Field(description="CSV or TSV, Excel, Parquet, JSON, SPSS, Stata or SAS; gzip is fine.")
     name: Text | None = Field(None, description="By default the file's name.")
     labels: Labels = {}
 
@@ -90,13 +88,11 @@ async def _read_and_store(runtime: Runtime, *arguments: Any) -> str:
         raise
     except OutOfMemory:
         limit = f"{settings.max_upload_memory.human_readable()} of memory (PROPENSA_MAX_UPLOAD_MEMORY)"
-        raise Refusal(
-            413, "out_of_memory", f"Reading the file took over {limit}. Send fewer columns."
-        ) from None
+        raise Refusal(413, "out_of_memory", f"Reading the file took over {limit}. Send fewer columns.") from None
     except OutOfTime:
         limit = f"{settings.max_upload_seconds:g} seconds (PROPENSA_MAX_UPLOAD_SECONDS)"
         raise Refusal(413, "out_of_time", f"Reading the file took over {limit}. Send it as CSV.") from None
-    except Died:
+    except (Died, Crashed):
         message = "The file made its reader crash: it may be damaged or too large. Save it again, as CSV."
         raise InputError("unreadable_file", message, "/file") from None
 
@@ -106,19 +102,13 @@ async def store_upload(runtime: Runtime, actor: Actor, upload: Upload, key: str 
     if size > runtime.settings.max_upload_bytes:
         raise upload_too_large(runtime.settings.max_upload_bytes)
     file_name = "".join(filter(str.isprintable, upload.file.filename or ""))[-500:] or "upload"
-    options = ReadOptions.model_construct(
-        **{name: getattr(upload, name) for name in ReadOptions.model_fields}
-    )
+    options = ReadOptions.model_construct(**{name: getattr(upload, name) for name in ReadOptions.model_fields})
     folder = TemporaryDirectory(dir=runtime.scratch)
     try:
         path = Path(folder.name, "upload")
         sha256 = await to_thread.run_sync(_save, upload.file.file, path)
-        idempotency = Idempotency.of(
-            key, [sha256, file_name, upload.model_dump(mode="json", exclude={"file"})]
-        )
-        earlier = await to_thread.run_sync(
-            datasets.already_created, runtime.database, actor.project, idempotency
-        )
+        idempotency = Idempotency.of(key, [sha256, file_name, upload.model_dump(mode="json", exclude={"file"})])
+        earlier = await to_thread.run_sync(datasets.already_created, runtime.database, actor.project, idempotency)
         if earlier:
             return earlier
         new = datasets.NewDataset(upload.name or file_name, upload.labels, sha256, size, idempotency)

@@ -10,9 +10,7 @@ PARQUET = "application/vnd.apache.parquet"
 
 def also_as(*media_types: str) -> dict[int | str, dict[str, Any]]:
     """A route's other formats, for the contract."""
-    return {
-        200: {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}}
-    }
+    return {200: {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}}}
 
 
 def attached(response: Response, name: str) -> Response:

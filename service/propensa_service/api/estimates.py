@@ -108,9 +108,7 @@ def list_estimates(
     dataset_id: fields.DatasetFilter = None,
     headline: Annotated[bool, Query(description="Only each outcome's headline.")] = False,
     limit: Annotated[int, Query(ge=1, le=10_000, description="The most rows on a page.")] = 2000,
-    cursor: Annotated[
-        str | None, Query(pattern=rf"^{ID_PATTERN}\.[0-9]{{1,9}}$", description=fields.CURSOR)
-    ] = None,
+    cursor: Annotated[str | None, Query(pattern=rf"^{ID_PATTERN}\.[0-9]{{1,9}}$", description=fields.CURSOR)] = None,
 ) -> EstimatePage:
     """The estimates of every succeeded analysis. For a viewer, small cells are masked."""
     search = analyses.Search("succeeded", dataset_id, fields.label_pairs(label))

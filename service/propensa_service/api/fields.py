@@ -21,9 +21,7 @@ _LABEL_KEY = r"[^:\x00]{1,63}"
 def _usable_labels(labels: dict[str, str]) -> dict[str, str]:
     for key in labels:
         if not re.fullmatch(_LABEL_KEY, key) or not key.isprintable():
-            raise ValueError(
-                f"a label's key has 1 to 63 printable characters and no colon, unlike {key!r:.80}"
-            )
+            raise ValueError(f"a label's key has 1 to 63 printable characters and no colon, unlike {key!r:.80}")
     return labels
 
 

@@ -45,19 +45,13 @@ class Metrics:
         waited = (census.at - (census.oldest_queued or census.at)).total_seconds()
         failures = Counter(job.error["code"] for job in census.recent if job.status == "failed")
         took = [
-            (job.finished_at - job.started_at).total_seconds()
-            for job in census.recent
-            if job.status == "succeeded"
+            (job.finished_at - job.started_at).total_seconds() for job in census.recent if job.status == "succeeded"
         ]
         quantiles = {str(share): float(np.quantile(took, share)) for share in (0.5, 0.95, 1) if took}
         yield GaugeMetricFamily("propensa_queue_depth", "Jobs waiting.", census.counts["queued"])
-        yield GaugeMetricFamily(
-            "propensa_queue_oldest_wait_seconds", "Age of the oldest waiting job.", waited
-        )
+        yield GaugeMetricFamily("propensa_queue_oldest_wait_seconds", "Age of the oldest waiting job.", waited)
         yield _gauge("propensa_analyses", "Stored analyses.", "status", census.counts)
-        yield _gauge(
-            "propensa_job_duration_seconds", "Of jobs that succeeded in the last hour.", "quantile", quantiles
-        )
+        yield _gauge("propensa_job_duration_seconds", "Of jobs that succeeded in the last hour.", "quantile", quantiles)
         yield _gauge("propensa_job_failures", "Jobs that failed in the last hour.", "code", failures)
         yield from REQUEST_SECONDS.collect()
 

@@ -20,9 +20,7 @@ from propensa_service.runtime import Here
 router = APIRouter(prefix="/v1/analyses/{id}", tags=["results"], responses=declared(404, 409))
 
 # The report needs its own styles and pictures, and nothing else: no script, and no request to anywhere.
-REPORT_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
-)
+REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
 class Place(BaseModel):

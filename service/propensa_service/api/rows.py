@@ -45,12 +45,11 @@ class RowPage(Page):
 
 def _page(runtime: Runtime, actor: Actor, id: str, start: int, limit: int) -> Response:
     stop = start + limit
-    chunks = analyses.export_rows(runtime.database, actor, id, start, stop)
+    total, chunks = analyses.export_rows(runtime.database, actor, id, start, stop)
     items: list[dict[str, Any]] = []
     for chunk in chunks:
         items += parquet.decode(chunk.data).slice(max(0, start - chunk.start), limit - len(items)).to_pylist()
-    more = bool(chunks) and chunks[-1].stop > stop
-    body = to_json({"items": items, "next_cursor": str(stop) if more else None}, inf_nan_mode="null")
+    body = to_json({"items": items, "next_cursor": str(stop) if stop < total else None}, inf_nan_mode="null")
     return Response(body, media_type="application/json")
 
 
@@ -75,11 +74,10 @@ async def get_rows(
     if format == "json":
         return await to_thread.run_sync(_page, runtime, actor, id, int(cursor or 0), limit)
     write, media_type = FILES[format]
-    chunks = await to_thread.run_sync(analyses.export_rows, runtime.database, actor, id)
     # The file is unlinked before it is sent, so a broken download leaves nothing behind.
     with TemporaryDirectory(dir=runtime.scratch) as folder:
         path = Path(folder, "rows")
-        await runtime.in_child(write, [chunk.data for chunk in chunks], path)
+        await runtime.in_child(write, runtime.settings, actor, id, path)
         file = path.open("rb")
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
     return attached(StreamingResponse(_blocks(file), 200, headers, media_type), f"rows-{id}.{format}")

@@ -37,9 +37,7 @@ def _plain(text: str) -> str:
 
 @keys.command("create")
 def create_key(
-    project: Annotated[
-        str, typer.Option(callback=_plain, help="The key sees only this project.")
-    ] = "default",
+    project: Annotated[str, typer.Option(callback=_plain, help="The key sees only this project.")] = "default",
     role: Annotated[Role, typer.Option(help="A viewer reads only masked aggregates.")] = Role.analyst,
     name: Annotated[str, typer.Option(callback=_plain, help="Who holds it, for the audit log.")] = "unnamed",
     data_dir: DataDir = None,
@@ -48,9 +46,7 @@ def create_key(
     from propensa_store import keys
 
     id, secret = keys.create(migrated_database(load_settings(data_dir)), project, role.value, name)
-    typer.echo(
-        f"Key {id}: {role.value} in project {project}. Keep it now; only its hash is stored.", err=True
-    )
+    typer.echo(f"Key {id}: {role.value} in project {project}. Keep it now; only its hash is stored.", err=True)
     typer.echo(secret)
 
 
@@ -62,9 +58,7 @@ def list_keys(data_dir: DataDir = None) -> None:
     typer.echo(f"{'id':32}  {'created':10}  {'state':7}  {'role':7}  {'project':16}  name")
     for key in keys.every(migrated_database(load_settings(data_dir))):
         state = "revoked" if key.revoked_at else "active"
-        typer.echo(
-            f"{key.id}  {key.created_at:%Y-%m-%d}  {state:7}  {key.role:7}  {key.project:16}  {key.name}"
-        )
+        typer.echo(f"{key.id}  {key.created_at:%Y-%m-%d}  {state:7}  {key.role:7}  {key.project:16}  {key.name}")
 
 
 @keys.command("revoke")

@@ -11,9 +11,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")] = 8000,
     data_dir: DataDir = None,
-    example: Annotated[
-        bool, typer.Option("--example", help="Analyse the bundled synthetic dataset.")
-    ] = False,
+    example: Annotated[bool, typer.Option("--example", help="Analyse the bundled synthetic dataset.")] = False,
 ) -> None:
     """Serve the API and the console. With no settings, it keeps data in SQLite and runs jobs itself."""
     from propensa_service import data_folder
@@ -40,7 +38,5 @@ def worker() -> None:
 
     settings = load_settings()
     if settings.embedded:
-        stop(
-            "A worker needs PROPENSA_DATABASE_URL and PROPENSA_BROKER_URL. Without them, `serve` runs the jobs."
-        )
+        stop("A worker needs PROPENSA_DATABASE_URL and PROPENSA_BROKER_URL. Without them, `serve` runs the jobs.")
     raise typer.Exit(run_worker(settings, Runner(settings, migrated_database(settings))))

@@ -44,9 +44,7 @@ def usable_folder(settings: "Settings") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        stop(
-            f"Cannot use the data folder {settings.data_dir}: {error.strerror}. Choose another with --data-dir."
-        )
+        stop(f"Cannot use the data folder {settings.data_dir}: {error.strerror}. Choose another with --data-dir.")
 
 
 def migrated_database(settings: "Settings") -> "Database":

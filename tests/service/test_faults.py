@@ -1,0 +1,225 @@
+"""Real faults, with Postgres, Redis and two Celery workers. Each job ends once, with undisturbed numbers."""
+
+import socket
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+from propensa_store import tables
+from propensa_store.settings import Settings
+from propensa_worker.broker import WAKE, celery_app
+
+from benchmarks.cluster import Postgres, Redis, cluster
+from benchmarks.server import until
+from tests.service.conftest import started
+from tests.service.servers import (
+    CHEAP,
+    count_rows,
+    embedded,
+    is_gone,
+    jobs_held,
+    problem,
+    students,
+    until_running,
+)
+
+SETTINGS = {"warm_up": False, "slots": 1, "lease_seconds": 3}
+ENDLESS = CHEAP | {"propensity": {"model": "random_forest", "trees": 5000}}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with (
+        started(Postgres) as postgres,
+        started(Redis) as broker,
+        cluster(tmp_path_factory.mktemp("faults"), postgres, broker, workers=2, **SETTINGS) as parts,
+    ):
+        dataset = parts.api.client.upload(students())
+        undisturbed = parts.api.client.analyze(dataset, CHEAP)["outcomes"]
+        yield SimpleNamespace(**vars(parts), client=parts.api.client, dataset=dataset, undisturbed=undisturbed)
+
+
+def holder(site, id, attempt=1):
+    """The worker that runs this attempt, and its child."""
+
+    def found():
+        for worker in site.workers:
+            if worker.events("job started", analysis_id=id, attempt=attempt):
+                return next(((worker, child) for child in worker.children() if not is_gone(child)), None)
+        return None
+
+    return until(found)
+
+
+@contextmanager
+def a_running_job(site):
+    with jobs_held(*site.workers):
+        id = site.client.submit(site.dataset, CHEAP)
+        yield id, *holder(site, id)
+
+
+def ends_well(site, id, attempts=None):
+    assert site.client.result(id, 120)["outcomes"] == site.undisturbed
+
+    def recordings():
+        ended = {"analysis_id": id, "ending": "succeeded", "recorded": True}
+        return [event for worker in site.workers for event in worker.events("job ended", **ended)]
+
+    assert len(until(recordings)) == 1
+    assert attempts in (None, site.client.analysis(id)["attempts"])
+
+
+def lost_attempts(site, id):
+    return next(n for n in range(10) if count_rows(site.api, tables.analyses, id=id, lost_attempts=n))
+
+
+def test_a_killed_child_costs_one_attempt(site):
+    with a_running_job(site) as (id, _, child):
+        child.kill()
+    ends_well(site, id, attempts=2)
+
+
+def test_a_job_that_keeps_killing_its_process_fails_with_a_reason(site):
+    with a_running_job(site) as (id, _, _):
+        for attempt in (1, 2, 3):
+            holder(site, id, attempt)[1].kill()
+        analysis = site.client.wait(id)
+    assert (analysis["status"], analysis["error"]["code"], analysis["attempts"]) == ("failed", "worker_lost", 3)
+
+
+def test_a_killed_workers_job_moves_to_the_other_and_its_child_dies(site):
+    with a_running_job(site) as (id, worker, child):
+        worker.kill()
+    worker.launch()
+    ends_well(site, id, attempts=2)
+    until(lambda: is_gone(child))
+    worker.expect(worker.ready)
+
+
+def test_a_worker_frozen_past_its_lease_records_nothing_when_it_wakes(site):
+    with a_running_job(site) as (id, worker, _):
+        worker.process.suspend()
+    try:
+        ends_well(site, id, attempts=2)
+        before = site.client.analysis(id)
+    finally:
+        worker.process.resume()
+    until(lambda: worker.events("job ended", analysis_id=id, recorded=False))
+    assert site.client.analysis(id) == before
+
+
+def test_sigterm_gives_the_job_back_without_spending_an_attempt(site):
+    with a_running_job(site) as (id, worker, child):
+        assert worker.stop() == 0
+        assert is_gone(child) and worker.events("job ended", analysis_id=id, ending="released")
+    worker.launch()
+    ends_well(site, id, attempts=2)
+    assert lost_attempts(site, id) == 0
+    worker.expect(worker.ready)
+
+
+def test_a_long_job_holds_up_no_short_one_and_a_cancel_ends_its_process(site):
+    long = site.client.submit(site.client.upload(students(200_000)), ENDLESS)
+    _, child = holder(site, long)
+    until(lambda: site.client.analysis(long)["progress"]["fraction"] > 0)
+    for _ in range(3):
+        ends_well(site, site.client.submit(site.dataset, CHEAP), attempts=1)
+    assert site.client.analysis(long)["status"] == "running"
+    assert site.client.fetch(f"/v1/analyses/{long}/cancel", "POST")["status"] == "cancelled"
+    until(lambda: is_gone(child), 10)
+
+
+def test_duplicate_messages_start_nothing_twice(site):
+    def handled():
+        return site.redis.client.info("commandstats").get("cmdstat_publish", {}).get("calls", 0)
+
+    with a_running_job(site) as (id, _, _), celery_app(Settings(**site.api.settings)) as app:
+        before = handled()
+        for _ in range(20):
+            app.send_task(WAKE)
+        assert handled() >= before + 20
+    ends_well(site, id, attempts=1)
+
+
+def test_jobs_outlive_a_flushed_a_stopped_and_a_restarted_redis(site):
+    client = site.client
+    with jobs_held(*site.workers):
+        ids = [client.submit(site.dataset, CHEAP) for _ in range(3)]
+        site.redis.client.flushall()
+        ids.append(client.submit(site.dataset, CHEAP))
+        site.redis.stop()
+    try:
+        ids.append(client.submit(site.dataset, CHEAP))
+        problem(client.get("/readyz"), 503, "broker_unavailable")
+        for id in ids:
+            ends_well(site, id, attempts=1)
+    finally:
+        site.redis.start()
+    assert client.get("/readyz").status_code == 200
+    ends_well(site, client.submit(site.dataset, CHEAP), attempts=1)
+    # Both workers listen again.
+    until(lambda: sum(int(peer["psub"]) > 0 for peer in site.redis.client.client_list()) == 2)
+
+
+def test_jobs_outlive_a_crash_of_postgres(site):
+    client = site.client
+    with jobs_held(*site.workers):
+        ids = [client.submit(site.dataset, CHEAP) for _ in range(3)]
+        until_running(client, ids[1])
+        site.postgres.stop()
+    try:
+        problem(client.get("/readyz"), 503, "database_unavailable")
+        problem(client.post("/v1/analyses", json=CHEAP | {"dataset_id": site.dataset}), 503, "database_unavailable")
+        assert client.get("/healthz").status_code == 200
+        until(lambda: all(worker.events("database unavailable") for worker in site.workers))
+    finally:
+        site.postgres.start()
+    assert client.get("/readyz").status_code == 200
+    for id in ids:
+        ends_well(site, id)
+
+
+def test_an_api_killed_during_uploads_keeps_nothing_of_them(site):
+    api, before = site.api, site.client.fetch("/v1/datasets")
+    request = site.client.build_request("POST", "/v1/datasets", files={"file": ("a.csv", students())})
+    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+    whole = f"POST /v1/datasets HTTP/1.1\r\n{head}\r\n".encode() + request.read()
+    address, scratch = ("127.0.0.1", site.client.base_url.port), api.data_dir / "propensa-scratch"
+    with jobs_held(api), socket.create_connection(address) as arriving, socket.create_connection(address) as parsing:
+        arriving.sendall(whole[:-1000])
+        parsing.sendall(whole)
+        until(lambda: any(scratch.glob("*/upload")))
+        children = api.children()
+        api.kill()
+    until(lambda: all(map(is_gone, children)))
+    api.start()
+    assert site.client.fetch("/v1/datasets") == before
+    assert list(scratch.iterdir()) == []
+
+
+def test_the_embedded_server_finishes_its_jobs_after_a_kill_and_after_a_stop(tmp_path):
+    with embedded(tmp_path, **SETTINGS) as server:
+        client = server.client
+        dataset = client.upload(students())
+        undisturbed = client.analyze(dataset, CHEAP)["outcomes"]
+        for interrupt in (server.kill, server.stop):
+            with jobs_held(server):
+                ids = [client.submit(dataset, CHEAP) for _ in range(2)]
+                until_running(client, ids[0])
+                children = server.children()
+                interrupt()
+            server.start()
+            assert [client.result(id)["outcomes"] for id in ids] == [undisturbed] * 2
+            assert [client.analysis(id)["attempts"] for id in ids] == [2, 1]
+            assert all(map(is_gone, children))
+
+
+@pytest.mark.parametrize(
+    ("limit", "code"), [({"max_job_seconds": 0.5}, "out_of_time"), ({"max_job_memory": "60MB"}, "out_of_memory")]
+)
+def test_a_job_past_a_limit_fails_once_and_names_the_setting(tmp_path, limit, code):
+    with embedded(tmp_path, **limit) as server:
+        analysis = server.client.wait(server.client.submit(server.client.upload(students(20_000)), ENDLESS))
+        assert (analysis["status"], analysis["error"]["code"], analysis["attempts"]) == ("failed", code, 1)
+        assert f"PROPENSA_{next(iter(limit))}".upper() in analysis["error"]["message"]
+        assert server.client.get("/readyz").status_code == 200
