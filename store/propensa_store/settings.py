@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     warm_up: bool = True
     lease_seconds: float = Field(20, ge=2)
     max_attempts: PositiveInt = 3
+    heartbeat_file: Path | None = None
 
     @field_validator("cors_origins", mode="before")
     @classmethod

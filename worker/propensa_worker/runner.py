@@ -87,6 +87,8 @@ class Runner:
         alive = [attempt.lease.id for attempt in attempts if not attempt.abandoned]
         for id in jobs.sweep(self._database, self._settings.max_attempts, alive):
             log.warning("lease expired", extra=fields(analysis_id=id))
+        if self._settings.heartbeat_file:
+            self._settings.heartbeat_file.touch()
 
     def _fill_slots(self) -> None:
         while self._idle and not self._stopping.is_set():

@@ -16,6 +16,7 @@ for command in (
     servers.serve,
     servers.worker,
     admin.migrate,
+    admin.backup,
     admin.openapi,
 ):
     app.command()(command)

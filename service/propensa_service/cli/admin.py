@@ -1,7 +1,8 @@
-"""Administration: migrations, keys and the contract."""
+"""Administration: migrations, backups, keys and the contract."""
 
 import json
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,6 +21,26 @@ def migrate(data_dir: DataDir = None) -> None:
     """Bring the database to this release's schema."""
     migrated_database(load_settings(data_dir))
     typer.echo("The database is up to date.")
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The copy to write; it must not exist.")], data_dir: DataDir = None
+) -> None:
+    """Copy the embedded database, even while the server runs."""
+    from propensa_store.database import open_database
+
+    settings = load_settings(data_dir)
+    if settings.url.get_backend_name() != "sqlite":
+        stop("The database is Postgres. Back it up with pg_dump.")
+    if not Path(settings.url.database or "").exists():
+        stop(f"There is no database in {settings.data_dir}. Name the server's folder with --data-dir.")
+    try:
+        file.touch(0o600, exist_ok=False)
+    except OSError as error:
+        stop(f"Cannot write {file}: {error.strerror}.")
+    with open_database(settings).engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM INTO ?", (str(file.absolute()),))
+    typer.echo(f"Wrote {file}.")
 
 
 def openapi() -> None:

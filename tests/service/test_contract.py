@@ -1,0 +1,65 @@
+"""The OpenAPI document, and the running service held against it."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from propensa_service.app import routes
+
+from benchmarks.server import PROPENSA
+from tests.service.servers import CHEAP, students
+
+CONTRACT = routes().openapi()
+SCHEMAS = CONTRACT["components"]["schemas"]
+OPERATIONS = [operation for methods in CONTRACT["paths"].values() for operation in methods.values()]
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
+
+
+def test_the_exported_contract_is_current():
+    exported = json.loads((Path(__file__).parents[2] / "openapi/openapi.json").read_text())
+    assert exported == CONTRACT, "Run: propensa openapi > openapi/openapi.json"
+
+
+def test_every_operation_parameter_and_field_is_described():
+    bare = [operation["operationId"] for operation in OPERATIONS if not operation.get("description")]
+    for operation in OPERATIONS:
+        bare += [each["name"] for each in operation.get("parameters", []) if not each.get("description")]
+    for name, schema in SCHEMAS.items():
+        bare += [f"{name}.{key}" for key, field in schema.get("properties", {}).items() if not field.get("description")]
+    assert bare == []
+
+
+def test_the_contract_suits_client_generators():
+    assert all(len(operation["operationId"]) <= 20 for operation in OPERATIONS)
+    assert all(name.isalnum() for name in SCHEMAS) and "prefixItems" not in json.dumps(CONTRACT)
+    methods = SCHEMAS["AnalysisRequest"]["properties"]["methods"]["anyOf"][0]["items"]
+    assert methods["discriminator"]["propertyName"] == "type"
+
+
+def test_generated_requests_get_no_5xx_and_no_answer_outside_the_schema(server, client, study, tmp_path):
+    # Real ids, so that the generated requests also reach what lies behind a 404.
+    spare = client.submit(client.upload(students()), CHEAP)
+    real = [
+        ("^/v1/analyses/", "GET", study.id),
+        ("^/v1/analyses/", "POST", spare),
+        ("^/v1/datasets/", "GET", study.dataset),
+    ]
+    (tmp_path / "schemathesis.toml").write_text(
+        "".join(
+            f'[[operations]]\ninclude-path-regex = "{path}"\ninclude-method = "{method}"\nparameters = {{ id = "{id}" }}\n'
+            for path, method, id in real
+        )
+    )
+    run = subprocess.run(
+        [
+            PROPENSA.with_name("schemathesis"),
+            *f"run {server.url}/openapi.json --checks {CHECKS} --seed 1 --max-examples 10".split(),
+            *["--phases", "examples,fuzzing", "--suppress-health-check", "all", "--exclude-method", "DELETE"],
+            *["--header", f"Authorization: {client.headers['authorization']}"],
+        ],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert server.events("request", target_id=study.id, route="/v1/analyses/{id}/balance", status=200)

@@ -1,0 +1,97 @@
+"""Migrations, stored formats, backups and metrics."""
+
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from prometheus_client.parser import text_string_to_metric_families
+from propensa_store import tables
+from propensa_store.database import open_database
+from propensa_store.migrate import migrate
+
+from benchmarks.server import Client
+from propensa.result import FORMAT_VERSION
+from tests.service.servers import CHEAP, client_for, count_rows, embedded, jobs_held, until_running
+
+# Written by release 0.1.0 from synthetic students. Never write it again: add a file for each new version.
+VERSION_1 = Path(__file__).with_name("stored_version_1.sql")
+
+
+def test_the_migrations_give_exactly_the_models_schema(empty_settings):
+    database = open_database(empty_settings)
+    migrate(database)
+    migrate(database)
+    with database.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"compare_server_default": True})
+        assert compare_metadata(context, tables.metadata) == []
+        # Alembic does not compare primary keys.
+        keys = {name: context.impl.dialect.get_pk_constraint(connection, name) for name in tables.metadata.tables}
+    for name, table in tables.metadata.tables.items():
+        assert keys[name]["constrained_columns"] == table.primary_key.columns.keys()
+
+
+def test_what_is_stored_carries_its_format_version(server, study):
+    assert study.result["format_version"] == FORMAT_VERSION
+    assert count_rows(server, tables.analyses, id=study.id, format_version=FORMAT_VERSION) == 1
+
+
+def test_a_database_of_version_1_keeps_opening(tmp_path):
+    server = embedded(tmp_path)
+    server.data_dir.mkdir()
+    with closing(sqlite3.connect(server.data_dir / "propensa.db")) as database:
+        database.executescript(VERSION_1.read_text())
+    with server:
+        queued, finished = server.client.fetch("/v1/analyses")["items"]
+        path = f"/v1/analyses/{finished['id']}"
+        for reader in (server.client, client_for(server, "default", "viewer")):
+            for place in (f"{path}/result", f"{path}/balance", f"{path}/report", "/v1/estimates", "/v1/datasets"):
+                assert reader.get(place).status_code == 200
+        assert len(server.client.fetch(f"{path}/rows")["items"]) == 120
+        # The queued one has the same spec, and runs on the stored dataset.
+        then, now = (server.client.result(each["id"])["outcomes"][0] for each in (finished, queued))
+        assert now["unadjusted"]["estimate"] == pytest.approx(then["unadjusted"]["estimate"])
+
+
+def test_a_backup_of_a_running_service_restores_everything(request, server, client, study, tmp_path):
+    """By the steps of the operations page."""
+    if url := server.settings.get("database_url"):
+        postgres = request.getfixturevalue("postgres")
+        restored = embedded(tmp_path, database_url=postgres.new_database())
+        dump = subprocess.check_output([postgres.programs / "pg_dump", "--format=custom", url])
+        restore = [postgres.programs / "pg_restore", "--dbname", restored.settings["database_url"]]
+        subprocess.run(restore, input=dump, check=True)
+    else:
+        server.command("backup", str(tmp_path / "backup.db"))
+        assert (tmp_path / "backup.db").stat().st_mode & 0o777 == 0o600
+        restored = embedded(tmp_path)
+        restored.data_dir.mkdir(0o700)
+        shutil.copy(tmp_path / "backup.db", restored.data_dir / "propensa.db")
+    with restored, Client(restored.url, client.headers["authorization"].split()[1]) as again:
+        for path in ("/v1/audit", "/v1/datasets", f"{study.path}/result", f"{study.path}/rows"):
+            assert again.fetch(path) == client.fetch(path)
+        assert again.analyze(study.dataset, CHEAP)["outcomes"] == study.result["outcomes"]
+
+
+def test_metrics_tell_the_queue_durations_and_failures(client, study, runner):
+    def metrics():
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+    nobody = {"where": [{"column": "sat", "op": "gte", "value": 10**6}]}
+    code = client.wait(client.submit(study.dataset, CHEAP | nobody))["error"]["code"]
+    with jobs_held(runner):
+        ids = [client.submit(study.dataset, CHEAP) for _ in range(3)]
+        until_running(client, ids[1])
+        busy = metrics()
+    for id in ids:
+        client.wait(id)
+    assert (busy["propensa_queue_depth",], busy["propensa_analyses", "running"]) == (1, 2)
+    assert busy["propensa_queue_oldest_wait_seconds",] > 0 and busy["propensa_job_duration_seconds", "0.5"] > 0
+    assert busy["propensa_job_failures", code] >= 1
+    assert busy["propensa_http_request_duration_seconds_count", "/v1/analyses", "202"] >= 5
+    assert metrics()["propensa_queue_depth",] == metrics()["propensa_queue_oldest_wait_seconds",] == 0
