@@ -1,0 +1,92 @@
+// Signing in, choosing the data and submitting.
+
+import { listAnalyses, showNew } from "./analyses.js";
+import { call, session, submit } from "./api.js";
+import { $, attempt } from "./dom.js";
+import { request, showDataset } from "./question.js";
+
+const datasets = new Map();
+
+function addDataset(dataset, position) {
+  datasets.set(dataset.id, dataset);
+  const day = new Date(dataset.created_at).toLocaleDateString([], { dateStyle: "medium" });
+  $("#dataset").add(new Option(`${dataset.name} (${day})`, dataset.id), position);
+}
+
+function choose(dataset) {
+  $("#dataset").value = dataset?.id ?? "";
+  const rows = dataset?.rows?.toLocaleString() ?? "few";
+  $("#data-status").textContent = dataset ? `${dataset.name}: ${rows} rows, ${dataset.columns.length} columns.` : "";
+  showDataset(dataset);
+}
+
+async function upload() {
+  const body = new FormData();
+  for (const [name, value] of new FormData($("#data"))) if (value) body.append(name, value);
+  choose(null);
+  $("#data-status").textContent = "Uploading and reading…";
+  try {
+    const dataset = await call("datasets", { method: "POST", body });
+    addDataset(dataset, 1);
+    choose(dataset);
+  } catch (error) {
+    choose(null);
+    $("#reading").open = error.status === 422;
+    throw error;
+  }
+}
+
+async function run() {
+  const asked = request();
+  if (!asked.outcomes.length) throw new Error("Tick at least one outcome.");
+  if (!asked.covariates.length) throw new Error("Tick at least one covariate.");
+  showNew(await submit(asked));
+}
+
+async function signIn(key) {
+  session.key = key;
+  try {
+    const page = await call("datasets?limit=50");
+    $("#dataset").replaceChildren(new Option("Choose…", ""));
+    for (const dataset of page.items) addDataset(dataset);
+    choose(null);
+    await listAnalyses();
+    showWorkspace(true);
+  } catch (error) {
+    if (error.status === 401) session.key = null;
+    showWorkspace(false);
+    throw error;
+  }
+}
+
+function showWorkspace(shown) {
+  $("#sign-in").hidden = shown;
+  $("#workspace").hidden = $("#sign-out").hidden = !shown;
+}
+
+function start() {
+  // A fragment is never sent to the server. It is taken out of the address bar and the tab's history.
+  const key = new URLSearchParams(location.hash.slice(1)).get("key") ?? session.key;
+  history.replaceState(null, "", location.pathname);
+  if (key) attempt($("#sign-in"), () => signIn(key));
+  else showWorkspace(false);
+}
+
+function onSubmit(form, work) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    attempt(form, work, event.submitter);
+  };
+}
+
+onSubmit($("#sign-in"), () => signIn($("#key").value.trim()));
+onSubmit($("#data"), upload);
+onSubmit($("#question"), run);
+$("#file").onchange = () => $("#file").files.length && attempt($("#data"), upload, null);
+$("#dataset").onchange = () => attempt($("#data"), () => choose(datasets.get($("#dataset").value)));
+$("#sign-out").onclick = () => {
+  session.key = null;
+  location.reload();
+};
+addEventListener("hashchange", start);
+start();

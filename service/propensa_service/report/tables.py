@@ -1,0 +1,60 @@
+"""A result's figures gathered as a reader wants them: across methods, and as a list of checks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from propensa.errors import Notice
+from propensa.result import BalanceRow, Estimate, OutcomeResult
+from propensa.summary import DOUBTS
+from propensa_service.report.numbers import term_name
+
+# What is checked, the codes that bear on it, and what a pass means.
+CHECKS = (
+    ("Balance", ("imbalance", "residual_imbalance"), "After adjustment the groups are alike on every covariate."),
+    ("Overlap", ("poor_overlap",), "The other group holds students like those whom the estimate describes."),
+    ("Sample size", ("small_effective_sample", "dominant_weight"), "It rests on enough students, and none dominates."),
+    ("Coverage", ("many_rows_dropped", "rows_dropped"), "No target student was left out for want of a peer."),
+    ("Agreement", ("methods_disagree",), "Methods that describe the same students agree within their uncertainty."),
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: str  # pass, note or fail
+    text: str
+
+
+def checks(outcome: OutcomeResult) -> Iterator[Check]:
+    """Of the headline, then whatever else it was warned of."""
+    first = outcome.estimates[0]
+    warnings: list[Notice] = [*first.warnings, *outcome.warnings]
+    others = [e for e in outcome.estimates[1:] if e.estimate is not None and e.estimand == first.estimand]
+    compared = first.population != "matched" and any(other.population != "matched" for other in others)
+    applies = {"Balance": bool(first.balance), "Agreement": compared}
+    for name, codes, passed in CHECKS:
+        if found := [warning for warning in warnings if warning.code in codes]:
+            verdict = "fail" if any(warning.code in DOUBTS for warning in found) else "note"
+            yield Check(name, verdict, " ".join(warning.message for warning in found))
+        elif applies.get(name, True):
+            yield Check(name, "pass", passed)
+    checked = {code for _, codes, _ in CHECKS for code in codes}
+    for warning in [*warnings, *(outcome.propensity.warnings if outcome.propensity else [])]:
+        if warning.code not in checked:
+            yield Check("Also", "fail" if warning.code in DOUBTS else "note", warning.message)
+
+
+@dataclass(frozen=True)
+class BalanceLine:
+    label: str
+    before: float | None
+    after: list[float | None]  # one a method
+    first: BalanceRow  # the first method's row
+
+
+def balance_lines(estimates: Sequence[Estimate]) -> list[BalanceLine]:
+    """The methods of one outcome share their rows, in the same order."""
+    return [
+        BalanceLine(term_name(row.covariate, row.level), row.smd_before, [each.smd_after for each in (row, *rest)], row)
+        for row, *rest in zip(*(estimate.balance for estimate in estimates), strict=True)
+    ]
