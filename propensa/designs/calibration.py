@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from propensa.arrays import Floats
+from propensa.linear_algebra import weighted_gram
 
 TOLERANCE = 1e-10  # on each mean, in root mean squared distances from its target
 MAX_STEPS = 100
 MAX_HALVINGS = 40
-CHUNK_CELLS = 2**17  # keeps the weighted copy of a chunk in cache
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def calibrate(x: Floats, base: Floats, target: Floats, ridge: float | Floats = 0
         slope = mean + penalty * tilt
         if np.all(np.abs(slope) < TOLERANCE):
             return Calibration(weights, True)
-        step = _newton_step(_covariance(gaps, weights, mean) + np.diag(penalty), slope)
+        step = _newton_step(weighted_gram(gaps, weights) - np.outer(mean, mean) + np.diag(penalty), slope)
         shift = gaps @ step
         for _ in range(MAX_HALVINGS):
             trial, log_total = _normalised(log_weights + shift)
@@ -57,16 +57,6 @@ def calibrate(x: Floats, base: Floats, target: Floats, ridge: float | Floats = 0
         if dual < floor:
             break
     return Calibration(weights, False)
-
-
-def _covariance(gaps: Floats, weights: Floats, mean: Floats) -> Floats:
-    total = np.zeros((len(mean), len(mean)))
-    rows = max(CHUNK_CELLS // len(mean), 1024)
-    for start in range(0, len(gaps), rows):
-        chunk = gaps[start : start + rows] - mean
-        chunk *= np.sqrt(weights[start : start + rows, None])
-        total += chunk.T @ chunk
-    return total
 
 
 def _newton_step(curvature: Floats, slope: Floats) -> Floats:

@@ -14,7 +14,9 @@ from propensa.spec import CoarsenedExact, Matching, Weighting
         (CoarsenedExact(), 10_000_000),
         (Matching(ratio=100), 10_000_000),
         (Matching(algorithm="optimal"), 10_000_000),
-        (Matching(distance="mahalanobis", caliper=None), 1_000_000),
+        (Matching(distance="mahalanobis", caliper=None), 500_000),
+        (Matching(distance="mahalanobis"), 1_000_000),
+        (Matching(distance="mahalanobis", exact=["section"]), 10_000_000),
         (Matching(distance="mahalanobis", algorithm="optimal", exact=["section"]), 200_000),
     ],
 )
@@ -32,6 +34,12 @@ def test_what_scales_is_accepted(method, rows):
 )
 def test_what_cannot_scale_is_refused_with_an_alternative(method, rows, alternative):
     assert alternative in check_size(method, rows, 20)
+
+
+def test_only_many_covariates_limit_greedy_mahalanobis_matching():
+    method = Matching(distance="mahalanobis", caliper=None)
+    assert check_size(method, 10_000_000, 8) is None
+    assert "at most 180,000 rows" in check_size(method, 500_000, 300)
 
 
 def test_checking_a_size_does_not_load_the_compiler():

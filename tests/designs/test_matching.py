@@ -8,25 +8,26 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import logit
 
-from propensa.designs.matching import assignment, match
+from propensa.designs.matching import assignment, match, tree
 from propensa.errors import InputError
 from propensa.run import Run
 from propensa.spec import Matching
 from tests.designs.samples import sample_of, synthetic
 
-DISTANCES = ["logit", "propensity", "mahalanobis"]
+# Mahalanobis matching searches a tree on few columns, and screens the whole pool on many.
+KINDS = [("logit", 3), ("propensity", 3), ("mahalanobis", 3), ("mahalanobis", 9)]
 
 
 def matching(**options):
     return Matching(**{"estimand": "att", **options})
 
 
-def cases(count, decimals, **fixed):
+def cases(count, columns, decimals, **fixed):
     """Samples and specs that can be matched, with the distance between any seeker and pool row."""
     rng = np.random.default_rng(count)
     for _ in range(count):
         sample, score = synthetic(
-            rng, rng.integers(8, 120), share=rng.choice([0.1, 0.3, 0.6]), strata=3, decimals=decimals
+            rng, rng.integers(5 + columns, 120), columns, share=rng.choice([0.1, 0.3, 0.6]), strata=3, decimals=decimals
         )
         method = matching(
             **{
@@ -62,6 +63,12 @@ def all_distances(sample, score, method):
     return np.where(allowed, distance, np.inf)
 
 
+def best_assignment(cost):
+    """The distances of the most pairs that have the least total."""
+    chosen = cost[linear_sum_assignment(np.minimum(cost, 1e5))]
+    return chosen[np.isfinite(chosen)]
+
+
 def slow_greedy(sample, score, method, distance):
     priority = {
         "largest": -score if method.estimand == "att" else score,
@@ -78,15 +85,19 @@ def slow_greedy(sample, score, method, distance):
 
 
 @pytest.mark.parametrize("replace", [False, True])
-@pytest.mark.parametrize("kind", DISTANCES)
-def test_greedy_matching_finds_the_pairs_that_brute_force_does(kind, replace):
-    for sample, score, method, distance, design in cases(100, None, distance=kind, replace=replace):
+@pytest.mark.parametrize(("kind", "columns"), KINDS)
+def test_greedy_matching_finds_the_pairs_that_brute_force_does(kind, columns, replace):
+    for sample, score, method, distance, design in cases(100, columns, None, distance=kind, replace=replace):
         assert set(zip(*design.pairs, strict=True)) == slow_greedy(sample, score, method, distance)
 
 
-@pytest.mark.parametrize("options", [{"caliper": None}, {"order": "random", "ratio": 2}, {"replace": True}])
-def test_mahalanobis_matching_stays_exact_across_tiles_waves_and_threads(options):
-    sample, score = synthetic(np.random.default_rng(1), 2600, columns=4, share=0.45)
+@pytest.mark.parametrize(
+    "options", [{"caliper": None}, {"order": "random", "ratio": 2, "exact": ["campus"]}, {"replace": True, "ratio": 3}]
+)
+@pytest.mark.parametrize("columns", [4, 9])
+def test_mahalanobis_matching_stays_exact_across_tiles_waves_and_threads(columns, options, monkeypatch):
+    monkeypatch.setattr(tree, "WAVE", 500)
+    sample, score = synthetic(np.random.default_rng(1), 2600, columns, share=0.45, strata=3)
     method = matching(distance="mahalanobis", **options)
     expected = slow_greedy(sample, score, method, all_distances(sample, score, method))
     for threads in (1, 3):
@@ -94,26 +105,36 @@ def test_mahalanobis_matching_stays_exact_across_tiles_waves_and_threads(options
 
 
 @pytest.mark.parametrize("decimals", [None, 1, 0])
-@pytest.mark.parametrize("kind", DISTANCES)
-def test_optimal_matching_has_the_most_pairs_and_then_the_least_distance(kind, decimals):
-    for sample, _, method, distance, design in cases(150, decimals, distance=kind, algorithm="optimal"):
+@pytest.mark.parametrize(("kind", "columns"), KINDS)
+def test_optimal_matching_serves_the_most_seekers_then_has_the_most_pairs_and_least_distance(kind, columns, decimals):
+    for sample, _, method, distance, design in cases(100, columns, decimals, distance=kind, algorithm="optimal"):
         seekers = seeking(sample, method)
         stratum = sample.codes["campus"] * len(method.exact)
         copies = [
             np.clip(np.sum(~seekers & (stratum == own)) // np.sum(seekers & (stratum == own)), 1, method.ratio)
             for own in stratum[seekers]
         ]
-        cost = np.repeat(distance[seekers][:, ~seekers], copies, axis=0)
-        best = cost[linear_sum_assignment(np.minimum(cost, 1e5))]
-        assert len(design.pairs[0]) == np.isfinite(best).sum()
-        assert design.total_distance == pytest.approx(best[np.isfinite(best)].sum(), abs=1e-6)
+        cost = distance[seekers][:, ~seekers]
+        first, joint = best_assignment(cost), best_assignment(np.repeat(cost, copies, axis=0))
+        owners, matches = design.pairs
+        assert len(set(owners)) == len(first)
+        if len(owners) == len(joint) and design.total_distance == pytest.approx(joint.sum(), abs=1e-6):
+            continue
+        # The joint optimum left a seeker out: first matches are optimal, and so are the others among the rows left.
+        assert method.ratio > 1
+        assert method.caliper
+        assert distance[owners, matches][: len(first)].sum() == pytest.approx(first.sum(), abs=1e-6)
+        distance[:, matches[: len(first)]] = np.inf
+        rest = best_assignment(np.repeat(distance[seekers], np.subtract(copies, 1), axis=0))
+        assert len(owners) == len(first) + len(rest)
+        assert design.total_distance == pytest.approx(first.sum() + rest.sum(), abs=1e-6)
 
 
 @pytest.mark.parametrize("options", [{}, {"replace": True}, {"algorithm": "optimal"}])
 @pytest.mark.parametrize("decimals", [None, 0])
-@pytest.mark.parametrize("kind", DISTANCES)
-def test_every_pair_obeys_every_constraint_and_sets_weights_and_counts_agree(kind, decimals, options):
-    for sample, _, method, distance, design in cases(60, decimals, distance=kind, **options):
+@pytest.mark.parametrize(("kind", "columns"), KINDS)
+def test_every_pair_obeys_every_constraint_and_sets_weights_and_counts_agree(kind, columns, decimals, options):
+    for sample, _, method, distance, design in cases(40, columns, decimals, distance=kind, **options):
         seekers, matches = design.pairs
         assert np.isfinite(distance[seekers, matches]).all()
         assert design.total_distance == pytest.approx(distance[seekers, matches].sum(), abs=1e-6)
@@ -166,6 +187,34 @@ def test_a_ratio_larger_than_the_pool_adapts_and_says_so(options):
     assert set(np.bincount(design.pairs[0], minlength=30)[sample.treated]) == {2}
     assert [warning.code for warning in design.warnings] == ["ratio_reduced"]
     assert "2.00" in design.warnings[0].message
+
+
+def test_optimal_matching_gives_nobody_a_second_match_at_the_price_of_anothers_first():
+    score = np.array([0.50, 0.51, 0.52, 0.56, 0.05, 0.06])
+    sample = sample_of(np.arange(6.0), [False, True, False, True, False, False])
+    method = matching(algorithm="optimal", ratio=2, distance="propensity", caliper=0.3)
+    assert set(zip(*match(sample, score, method, Run()).pairs, strict=True)) == {(1, 0), (3, 2)}
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_many_repeats_of_a_few_rows_are_matched_exactly_and_share_the_load(replace):
+    rng = np.random.default_rng(5)
+    kinds = rng.normal(size=(12, 10))
+    sample = sample_of(kinds[rng.integers(12, size=100_000)], rng.random(100_000) < 0.3)
+    method = matching(distance="mahalanobis", caliper=None, replace=replace)
+    design = match(sample, rng.uniform(0.2, 0.4, 100_000), method, Run())
+    assert len(design.pairs[0]) == sample.treated.sum()
+    assert design.total_distance == pytest.approx(0, abs=1e-6)
+    assert len(set(design.pairs[1])) > 0.9 * sample.treated.sum()
+
+
+def test_a_mahalanobis_search_that_is_too_long_is_refused_unless_strata_divide_it(monkeypatch):
+    monkeypatch.setattr("propensa.designs.matching.method.MAX_SEARCH_WORK", 300_000)
+    sample, score = synthetic(np.random.default_rng(4), 300, columns=10, strata=4)
+    with pytest.raises(InputError, match="'logit'"):
+        match(sample, score, matching(distance="mahalanobis", caliper=None), Run())
+    divided = match(sample, score, matching(distance="mahalanobis", caliper=None, exact=["campus"]), Run())
+    assert len(divided.pairs[0]) == sample.treated.sum()
 
 
 def test_more_treated_rows_than_controls_is_reported():

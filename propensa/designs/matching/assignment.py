@@ -11,19 +11,19 @@ from propensa.errors import InputError
 from propensa.run import Run
 
 
-def on_points(line: Line, points: Floats, copies: Ints, run: Run) -> Pairs:
+def on_points(line: Line, copies: Ints, points: Floats, run: Run) -> Pairs:
     """The most pairs, then the least total distance. Seeker i seeks copies[i] matches."""
     seekers = line.seekers
     owner = np.repeat(np.arange(len(seekers)), copies)
     # Seekers whose windows do not overlap never compete, which also separates the exact strata.
     groups = np.split(owner, np.flatnonzero(seekers.first[owner[1:]] >= seekers.end[owner[:-1]]) + 1)
-    cells = max(len(group) * int(seekers.end[group[-1]] - seekers.first[group[0]]) for group in groups)
-    if cells > MAX_ASSIGNMENT_CELLS:
+    cells = np.array([len(group) * (seekers.end[group[-1]] - seekers.first[group[0]]) for group in groups], float)
+    # An assignment takes up to the cube of its side, and all of them together may take as long as the largest allowed.
+    if np.sum(cells**1.5) > MAX_ASSIGNMENT_CELLS**1.5:
         raise InputError(
-            "too_large",
-            f"Optimal Mahalanobis matching compares at most {MAX_ASSIGNMENT_CELLS:,} pairs of rows at once, "
-            "and this sample has more. Use algorithm 'greedy' or distance 'logit', or divide the rows "
-            "with 'exact'.",
+            "method_too_slow",
+            f"Optimal Mahalanobis matching takes the work of at most {MAX_ASSIGNMENT_CELLS:,} competing pairs of rows, "
+            "and this sample needs more. Use algorithm 'greedy' or distance 'logit', or divide the rows with 'exact'.",
         )
     found = []
     for done, group in enumerate(groups):

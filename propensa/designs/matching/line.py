@@ -1,6 +1,6 @@
 """Both arms laid out along the score, one exact stratum after another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -28,6 +28,15 @@ class Line:
     seekers: Arm
     pool: Arm
     seeking: Bools  # both arms merged in the same order: whether each row is a seeker
+
+    def with_pool(self, kept: Bools) -> "Line":
+        """The same seekers, and only these rows of the pool."""
+        before = np.concatenate(([0], np.cumsum(kept)))
+        return Line(
+            replace(self.seekers, first=before[self.seekers.first], end=before[self.seekers.end]),
+            Arm(**{name: values[kept] for name, values in vars(self.pool).items()}),
+            np.delete(self.seeking, np.flatnonzero(~self.seeking)[~kept]),
+        )
 
 
 Pairs = tuple[Ints, Ints]  # indices into a line's seekers and its pool

@@ -1,11 +1,15 @@
 """From a matching spec to pairs, and from pairs to weights."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.special import logit
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.designs.design import Design
-from propensa.designs.matching import assignment, greedy, mahalanobis, metric, optimal
+from propensa.designs.limits import MAX_SEARCH_WORK, TREE_TERMS, search_work
+from propensa.designs.matching import assignment, greedy, metric, optimal, screen, tree
 from propensa.designs.matching.line import Line, Pairs, lay_out, stable_order
 from propensa.designs.strata import arm_sizes, averaging_one, crossed
 from propensa.errors import InputError, Notice, listed
@@ -32,7 +36,7 @@ def match(sample: Sample, score: Floats, method: Matching, run: Run) -> Design:
         distances = np.sqrt(sum((column[seekers] - column[matches]) ** 2 for column in points.T))
 
     received = np.bincount(seekers, minlength=len(sample))
-    weights = np.bincount(matches, 1 / received[seekers], len(sample)) + (received > 0)
+    weights = np.bincount(matches, 1 / received[seekers], len(sample)).astype(float) + (received > 0)
     return Design(
         averaging_one(weights, sample.treated),
         _sets(seekers, matches, received > 0),
@@ -45,17 +49,51 @@ def match(sample: Sample, score: Floats, method: Matching, run: Run) -> Design:
 
 
 def _find_pairs(line: Line, points: Floats | None, sample: Sample, method: Matching, run: Run) -> Pairs:
-    if method.replace:  # nobody competes, so the nearest rows are also the optimal ones
-        if points is None:
-            return greedy.with_replacement(line, method.ratio)
-        return mahalanobis.with_replacement(line, points, method.ratio, run)
-    if method.algorithm == "optimal":
-        copies = _affordable(line, method.ratio)
-        return optimal.on_score(line, copies) if points is None else assignment.on_points(line, points, copies, run)
-    turns = _turns(line, sample, method)
+    # With replacement nobody competes, so the nearest rows are also the optimal ones.
+    if method.algorithm == "optimal" and not method.replace:
+        solve = optimal.on_score if points is None else partial(assignment.on_points, points=points, run=run)
+        return _optimal_pairs(line, solve, method.ratio)
     if points is None:
-        return greedy.without_replacement(line, turns, method.ratio)
-    return mahalanobis.without_replacement(line, points, turns, method.ratio, run)
+        if method.replace:
+            return greedy.with_replacement(line, method.ratio)
+        return greedy.without_replacement(line, _turns(line, sample, method), method.ratio)
+    turns = np.arange(len(line.seekers)) if method.replace else _turns(line, sample, method)
+    if _suits_a_tree(sample):
+        return tree.find_pairs(line, points, turns, method.ratio, method.replace, run)
+    if search_work(float(np.sum(line.seekers.end - line.seekers.first)), points.shape[1]) > MAX_SEARCH_WORK:
+        raise InputError(
+            "method_too_slow",
+            f"With the {len(sample.terms)} terms of these covariates, Mahalanobis matching has too many pairs of rows "
+            "to compare. Narrow the caliper, divide the rows with 'exact', or use distance 'logit'.",
+        )
+    if method.replace:
+        return screen.with_replacement(line, points, method.ratio, run)
+    return screen.without_replacement(line, points, turns, method.ratio, run)
+
+
+def _suits_a_tree(sample: Sample) -> bool:
+    """Few dimensions, or mostly repeated rows. The sample is shuffled, so its first rows tell."""
+    some = sample.x[:2000]
+    return some.shape[1] <= TREE_TERMS or len(np.unique(some, axis=0)) < len(some) / 2
+
+
+def _optimal_pairs(line: Line, solve: Callable[[Line, Ints], Pairs], ratio: int) -> Pairs:
+    """The joint optimum, unless it leaves one seeker out to give another a second match."""
+    copies = _affordable(line, ratio)
+    joint = solve(line, copies)
+    served = np.count_nonzero(np.bincount(joint[0]))
+    if copies.max() == 1 or served == np.count_nonzero(copies):
+        return joint
+    seekers, matches = solve(line, np.minimum(copies, 1))
+    if len(seekers) == served:
+        return joint
+    free = np.bincount(matches, minlength=len(line.pool)) == 0
+    rest = line.with_pool(free)
+    wanted = np.clip(copies - 1, 0, rest.seekers.end - rest.seekers.first)
+    if not wanted.any():
+        return seekers, matches
+    more_seekers, more_matches = solve(rest, wanted)
+    return np.append(seekers, more_seekers), np.append(matches, np.flatnonzero(free)[more_matches])
 
 
 def _turns(line: Line, sample: Sample, method: Matching) -> Ints:

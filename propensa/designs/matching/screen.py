@@ -1,4 +1,4 @@
-"""Matching on the Mahalanobis distance.
+"""Mahalanobis matching with many covariates.
 
 With tens of covariates a tree prunes almost nothing, so the search is exhaustive within each seeker's
 stratum and caliper. Single-precision matrix products screen the pool a tile at a time; the few rows that
