@@ -44,7 +44,7 @@ def _amount(value: float, outcome: OutcomeResult, estimate: Estimate, unit: bool
     scale = 100 if binary else 1
     error = scale * (estimate.std_error or abs(value) or 1)
     digits = min(max(1 - math.floor(math.log10(error)), 0), 12)
-    return f"{scale * value:,.{digits}f}" + (" percentage points" if binary and unit else "")
+    return f"{scale * value:z,.{digits}f}" + (" percentage points" if binary and unit else "")
 
 
 def _no_headline(outcome: OutcomeResult, first: Estimate | None) -> str:

@@ -70,6 +70,10 @@ class Study:
         if np.ptp(y) == 0:
             message = f"'{column.column}' is the same in all these rows, so there is no effect to find."
             raise InputError("constant_outcome", message, columns=[column.column])
+        treated = self.kept.sample.treated
+        if np.ptp(y[treated]) == 0 and np.ptp(y[~treated]) == 0:
+            message = f"'{column.column}' is the same within each arm, so it only repeats the treatment."
+            raise InputError("constant_outcome", message, columns=[column.column])
         return Outcome(column.column, y, binary=column.event is not None)
 
     def over_whole(self, weights: Floats) -> Floats:

@@ -11,6 +11,7 @@ from propensa.table.profile import ColumnProfile
 
 NUMERIC = ("integer", "number")
 MOST_SUBGROUP_LEVELS = 50
+ID_DIGITS = 7  # no measurement has this many digits in every row
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|seqn|uid|key|number|no|nr)$|(student|empl|person|user)id$)|[a-z]I[Dd]$|学号")
 
 
@@ -83,9 +84,10 @@ def _identifies_rows(column: ColumnProfile, categorical: bool, present: int) -> 
         return False
     if ID_NAME.search(column.name):
         return distinct > max(0.2 * present, 50) or distinct == present
-    # A running number. A class rank looks the same, and only its name tells.
-    consecutive = (column.maximum or 0) - (column.minimum or 0) + 1 == present
-    return distinct == present > 100 and consecutive and "rank" not in column.name.lower()
+    low, high = int(column.minimum or 0), int(column.maximum or 0)
+    # A class rank looks like a running number, and only its name tells.
+    running = high - low + 1 == present and "rank" not in column.name.lower()
+    return distinct == present > 100 and (running or len(str(low)) == len(str(high)) >= ID_DIGITS)
 
 
 def check_subgroup(column: ColumnProfile, pointer: str) -> None:

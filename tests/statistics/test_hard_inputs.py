@@ -120,7 +120,7 @@ def test_a_thousand_levels_are_pooled_and_reported():
 
 
 @pytest.mark.parametrize(
-    "column", [FRAME.index + 90_000, [f"S{n:05}" for n in FRAME.index], [f"met on day {n}" for n in FRAME.index]]
+    "column", [FRAME.index + 90_000, 10**7 + FRAME.index**2, [f"S{n:05}" for n in FRAME.index], [f"met on day {n}" for n in FRAME.index]]
 )
 def test_an_id_or_free_text_is_refused_as_a_covariate(column):
     error = refusal(FRAME.assign(who=column), covariates=["a", "who"])
@@ -144,6 +144,7 @@ def test_constant_and_duplicated_covariates_are_dropped_and_change_nothing():
         (FRAME, {"covariates": ["a", "tutored"]}, "conflicting_roles", "tutored"),
         (FRAME, {"covariates": ["majors"]}, "unknown_column", "major"),
         (FRAME.assign(gpa=3.0), {}, "constant_outcome", "gpa"),
+        (FRAME.assign(gpa=2.5 * FRAME.tutored), {}, "constant_outcome", "gpa"),
         (FRAME.assign(tutored=1), {}, "empty_arm", "tutored"),
         (FRAME, {"outcomes": [{"column": "major"}], "covariates": ["a"]}, "event_needed", "major"),
         (FRAME, {"estimand": "ate"}, "unsupported_estimand", "matching"),
