@@ -3,6 +3,7 @@
 from propensa.privacy.cells import OTHER, Scope, add, arms
 from propensa.privacy.distributions import has_small_bin, mask_distribution, mask_values
 from propensa.result import ArmDistribution, Explanation, LevelCounts
+from propensa.sample.arrays import MISSING
 
 FEW_VALUES = 3  # with no more values than this, a mean and an SD count the rows that hold each
 
@@ -22,18 +23,21 @@ def _pool(found: ArmDistribution, scope: Scope) -> list[str]:
 def _mask_variable(found: ArmDistribution | None, scope: Scope) -> ArmDistribution | None:
     if found is None:
         return None
-    # Rows kept for common support could be subtracted from those of the balance table.
-    if not scope.detail or scope.whole != scope.kept or _is_countable(found, scope):
-        return ArmDistribution(name=found.name)
     pool = _pool(found, scope)
+    # The balance table describes a few more rows than these: those with gaps, or outside the common support.
+    if not scope.detail or MISSING in pool or scope.whole != scope.kept or _is_countable(found, scope):
+        return ArmDistribution(name=found.name)
+    rows = (sum(found.histogram.treated), sum(found.histogram.control)) if found.histogram else scope.kept
+    if scope.cells.small(*rows):
+        return ArmDistribution(name=found.name)
     levels = [level for level in found.levels if level.level not in pool]
     if levels and pool:
         treated, control = add([arms(level) for level in found.levels if level.level in pool])
         levels.append(LevelCounts(level=OTHER, treated=int(treated), control=int(control)))
     return ArmDistribution(
         name=found.name,
-        treated=found.treated and mask_distribution(found.treated, scope.kept[0], scope.cells),
-        control=found.control and mask_distribution(found.control, scope.kept[1], scope.cells),
+        treated=found.treated and mask_distribution(found.treated, rows[0], scope.cells),
+        control=found.control and mask_distribution(found.control, rows[1], scope.cells),
         histogram=mask_values(found.histogram, scope.cells, exact=True),
         levels=levels,
     )

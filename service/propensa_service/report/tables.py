@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from propensa.errors import Notice
-from propensa.result import BalanceRow, Estimate, OutcomeResult
+from propensa.result import ArmDistribution, BalanceRow, Estimate, Explanation, OutcomeResult
 from propensa.summary import DOUBTS
 from propensa_service.report.numbers import term_name
+
+T = TypeVar("T")
 
 # What is checked, the codes that bear on it, and what a pass means.
 CHECKS = (
@@ -58,3 +61,15 @@ def balance_lines(estimates: Sequence[Estimate]) -> list[BalanceLine]:
         BalanceLine(term_name(row.covariate, row.level), row.smd_before, [each.smd_after for each in (row, *rest)], row)
         for row, *rest in zip(*(estimate.balance for estimate in estimates), strict=True)
     ]
+
+
+def largest(items: Sequence[T], field: str, most: int) -> list[T]:
+    return sorted(items, key=lambda item: -abs(getattr(item, field) or 0))[:most]
+
+
+def telling_variables(explanation: Explanation) -> list[ArmDistribution]:
+    """Those worth a histogram: the outcome, the covariates behind most of the gap, and the first components."""
+    by_name = {variable.name: variable for variable in explanation.covariates if variable.histogram}
+    covariates = [by_name[part.covariate] for part in explanation.gap if part.covariate in by_name]
+    components = [component.distribution for component in explanation.components]
+    return [variable for variable in (explanation.outcome, *covariates[:5], *components[:2]) if variable]
