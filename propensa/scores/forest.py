@@ -31,6 +31,11 @@ def leaf_rows(data: Training) -> float:
     return min(max(rows ** (1 / 3), 1 / min(data.share, 1 - data.share)), rows / 8)
 
 
+def tree_count(data: Training, small: int, middling: int, large: int) -> int:
+    """More rows make each tree less noisy, and leave a row out of nearly every bag, so fewer trees do."""
+    return small if len(data.y) < 2000 else middling if data.x.size < 5_000_000 else large
+
+
 def grow_forest(
     data: Training, name: str, trees: int, candidates: int, leaf: float, increasing: bool = False
 ) -> Forest:

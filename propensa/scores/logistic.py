@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from propensa.arrays import Floats
+from propensa.arrays import Floats, Ints
 
 MAX_STEPS = 100
 BLOCK_ROWS = 4096  # rows whose weighted copy stays in cache
@@ -18,9 +18,10 @@ class LogisticFit:
     separated: bool  # some rows are predicted perfectly, so the likelihood has no maximum
 
 
-def with_intercept(x: Floats) -> Floats:
-    design = np.ones((len(x), x.shape[1] + 1), order="F")
-    design[:, 1:] = x
+def with_intercept(x: Floats, rows: Ints | None = None) -> Floats:
+    design = np.ones((len(x) if rows is None else len(rows), x.shape[1] + 1), order="F")
+    for j, column in enumerate(x.T, 1):
+        design[:, j] = column if rows is None else column[rows]
     return design
 
 

@@ -14,7 +14,7 @@ Loss = Literal["squared", "logistic"]
 
 RELU, TANH, SIGMOID = range(3)
 BATCH = 64
-STAGE_STEPS = (25, 400)  # a stage of training is one pass over the rows, within these bounds
+FEWEST_STEPS, STAGE_STEPS = 25, 400  # a stage of training is one pass over the rows, within these bounds
 
 
 class Network:
@@ -48,12 +48,15 @@ class Network:
         self._moments = np.zeros((2, len(self._current)), dtype=np.float32)
         self.parameters = self._current.copy()
 
-    def train(self, x: Singles, y: Singles, rows: Ints, offset: Singles | None = None) -> None:
+    def train(
+        self, x: Singles, y: Singles, rows: Ints, offset: Singles | None = None, most_steps: int = STAGE_STEPS
+    ) -> None:
         """One stage on `rows`. Predictions then use the stage's mean weights, which are less noisy.
 
-        With an `offset` for each row of `x`, the network learns what to add to it.
+        With an `offset` for each row of `x`, the network learns what to add to it. A longer stage than
+        usual takes smaller steps, or their noise would outweigh what its extra rows can teach.
         """
-        steps = int(np.clip(-(-len(rows) // BATCH), *STAGE_STEPS))
+        steps = int(np.clip(-(-len(rows) // BATCH), FEWEST_STEPS, most_steps))
         passes = -(-steps * BATCH // len(rows))
         order = self._rng.choice(passes * len(rows), steps * BATCH, replace=False) % len(rows)
         self.parameters = np.zeros_like(self._current)
@@ -69,7 +72,7 @@ class Network:
             self._decays,
             self._moments,
             self._steps,
-            self._rate,
+            self._rate * min(1.0, STAGE_STEPS / steps) ** 0.5,
             self.parameters,
         )
         self._steps += steps
@@ -116,7 +119,7 @@ def fit_network(
         network.train(inputs, target, rows)
         output = network.predict(held_x)
         losses = np.logaddexp(0, output) - held_y * output if loss == "logistic" else (output - held_y) ** 2
-        if (reached := counts[held] @ losses) < best_loss:
+        if (reached := float(counts[held] @ losses)) < best_loss:
             best_loss, best_stage, best = reached, stage, network.parameters
         elif stage - best_stage >= 15:
             break

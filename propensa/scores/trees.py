@@ -140,9 +140,7 @@ def _grow(
     spare_rows, spare_packed = np.empty(max(len(rows), len(others)), np.uint32), np.empty(len(rows), np.int64)
     for j in range(len(bins)):
         columns[j] = j
-    sums = 0
-    for i in range(len(rows)):
-        sums += packed[i]
+    sums = int(packed[: len(rows)].sum())
 
     # A node is a stretch of `rows`, a stretch of `others`, its depth and its packed sums.
     start, stop, other_start, other_stop, depth = 0, len(rows), 0, len(others), 0

@@ -31,9 +31,10 @@ def _fit(data: Training) -> Floats:
     if strength > 1:  # shrinking strong selection would leave its confounding in the weights
         penalty /= strength
         full = fit_logistic(design, data.y, penalty=penalty, start=full).coefficients
+    del design  # it is as large as the table
 
     def outside(fold: int) -> Floats:
         rows = data.outside(fold, FOLD_ROWS)
-        return fit_logistic(design.T.take(rows, axis=1).T, data.y[rows], penalty=penalty, start=full).coefficients
+        return fit_logistic(with_intercept(data.x, rows), data.y[rows], penalty=penalty, start=full).coefficients
 
     return np.array([*data.run.map(outside, data.folds), full])

@@ -8,11 +8,11 @@ from propensa.arrays import Floats
 from propensa.scores.calibration import calibrate
 from propensa.scores.learners import logistic
 from propensa.scores.logistic import log_odds
-from propensa.scores.network import Network
+from propensa.scores.network import BATCH, Network
 from propensa.scores.relevance import MOST_COLUMNS, relevant_view
 from propensa.scores.training import Prediction, Training
 
-TRAINING_ROWS = 100_000
+TRAINING_ROWS = 400_000
 UNITS = 32
 INPUT_SCALE = 2  # reaches the bend of tanh
 
@@ -31,7 +31,7 @@ def predict(data: Training) -> Prediction:
         network = Network(len(view.columns), [UNITS], "tanh", "logistic", rng, decay=2 / len(rows))
 
         def advance() -> Floats:
-            network.train(x, y, np.arange(len(y)), offset)
+            network.train(x, y, np.arange(len(y)), offset, most_steps=TRAINING_ROWS // BATCH)
             return query_offset + network.predict(query_x)
 
         return advance
