@@ -4,28 +4,80 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from propensa.table.levels import encode_levels
+from propensa.table.levels import encode_levels, value_keys
+from propensa.table.marks import Marks
 from propensa.table.profile import ColumnProfile, TableProfile, ValueCount
+from propensa.table.text_column import Hints, sample, type_text
+from propensa.table.values import value_text
 
-
-def retype(table: pa.Table) -> pa.Table:
-    return table
+MOST_VALUES = 50
 
 
 def profile_table(table: pa.Table) -> TableProfile:
-    columns = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        kinds = {"int64": "integer", "double": "number", "bool": "boolean"}
-        kind = "date" if pa.types.is_temporal(column.type) else kinds.get(str(column.type), "text")
-        profile = ColumnProfile(
-            name=name, type=kind, missing=column.null_count, distinct=pc.count_distinct(column).as_py()
-        )
-        if profile.distinct <= 50:
-            codes, labels = encode_levels(column)
-            rows = np.bincount(codes[codes >= 0], minlength=len(labels))
-            profile.values = [ValueCount(value=labels[i], rows=rows[i]) for i in np.argsort(-rows, kind="stable")]
-            profile.distinct = len(labels)
-        if kind in ("integer", "number"):
-            profile.minimum, profile.maximum = pc.min(column).as_py(), pc.max(column).as_py()
-        columns.append(profile)
-    return TableProfile(rows=len(table), columns=columns)
+    return TableProfile(rows=table.num_rows, columns=list(map(profile_column, table.schema, table.columns)))
+
+
+def retype(table: pa.Table) -> pa.Table:
+    """Type the marked columns again after rows were left out, since the cells at fault may be gone."""
+    for number, field in enumerate(table.schema):
+        marks = Marks.of(field)
+        if marks.stray or marks.ambiguity:
+            column = table.column(number)
+            column, marks = type_text(column, sample(column), Hints(field.name, decimal=marks.decimal))
+            table = table.set_column(number, marks.field(field.name, column.type), column)
+    return table
+
+
+def _type_name(kind: pa.DataType) -> str:
+    if pa.types.is_integer(kind):
+        return "integer"
+    if pa.types.is_floating(kind):
+        return "number"
+    if pa.types.is_boolean(kind):
+        return "boolean"
+    return "date" if pa.types.is_temporal(kind) else "text"
+
+
+def profile_column(field: pa.Field, column: pa.ChunkedArray) -> ColumnProfile:
+    marks = Marks.of(field)
+    profile = ColumnProfile(
+        name=field.name,
+        type=_type_name(field.type),
+        missing=column.null_count,
+        distinct=0,
+        **marks.model_dump(exclude={"decimal"}),
+    )
+    if column.null_count == len(column):
+        profile.values = []
+    elif profile.type in ("integer", "number"):
+        _describe_numbers(profile, column)
+    else:
+        _describe_levels(profile, column)
+    return profile
+
+
+def _describe_numbers(profile: ColumnProfile, column: pa.ChunkedArray) -> None:
+    ordered = np.sort(column.drop_null().to_numpy())  # several times faster than hashing
+    changes = ordered[1:] != ordered[:-1]
+    profile.distinct = int(np.count_nonzero(changes)) + 1
+    profile.minimum, profile.maximum = float(ordered[0]), float(ordered[-1])
+    if profile.distinct <= MOST_VALUES:
+        starts = np.r_[0, np.flatnonzero(changes) + 1]
+        labels = [value_text(value) for value in ordered[starts].tolist()]
+        profile.values = _commonest_first(labels, np.diff(starts, append=len(ordered)))
+
+
+def _describe_levels(profile: ColumnProfile, column: pa.ChunkedArray) -> None:
+    if len(column[:1000].unique()) > 10 * MOST_VALUES:  # IDs: count them without sorting or listing them
+        keys = value_keys(column.combine_chunks()) if profile.type == "text" else column
+        profile.distinct = pc.count_distinct(keys).as_py()
+        if profile.distinct > MOST_VALUES:
+            return
+    codes, labels = encode_levels(column)
+    profile.distinct = len(labels)
+    if len(labels) <= MOST_VALUES:
+        profile.values = _commonest_first(labels, np.bincount(codes + 1)[1:])
+
+
+def _commonest_first(labels: list[str], rows: np.ndarray) -> list[ValueCount]:
+    return [ValueCount(value=labels[i], rows=int(rows[i])) for i in np.argsort(-rows, kind="stable")]

@@ -1,10 +1,35 @@
-"""A pandas data frame as a typed table."""
+"""A pandas data frame as a typed table, typed as an upload of it would be."""
 
+from collections.abc import Sequence
+
+import pandas as pd
 import pyarrow as pa
 
+from propensa.errors import InputError
+from propensa.table.cells import cell_text
+from propensa.table.columns import type_table
 
-def from_frame(frame, columns=None) -> pa.Table:
-    frame = frame.rename(columns=lambda name: str(name).strip())
-    table = pa.Table.from_pandas(frame if columns is None else frame[columns], preserve_index=False)
-    plain = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
-    return pa.table(plain, table.column_names)
+
+def frame_column(series: pd.Series) -> pa.ChunkedArray:
+    if series.dtype != object or not pd.api.types.infer_dtype(series).startswith("mixed"):
+        try:
+            column = pa.chunked_array(pa.array(series, from_pandas=True))
+            # Intervals from `pd.cut` and periods are extension types, which are best known by their text.
+            if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+                return column
+        except (pa.ArrowException, OverflowError):
+            pass
+    cells = series.astype(object).where(series.notna(), None)
+    return pa.chunked_array(pa.array(map(cell_text, cells), pa.string()))
+
+
+def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None) -> pa.Table:
+    """The named columns, or all. Names are taken without their padding; the index is left out."""
+    names = [str(name).strip() for name in frame.columns]
+    raw = {}
+    for name in names if columns is None else columns:
+        if (count := names.count(name)) != 1:
+            code = "ambiguous_column" if count else "unknown_column"
+            raise InputError(code, f"The data frame has {count} columns named '{name}'.", columns=[name])
+        raw[name] = frame_column(frame.iloc[:, names.index(name)])
+    return type_table(pa.table(raw), {})

@@ -11,16 +11,11 @@ from propensa.table.values import value_key, value_text
 def value_keys(spellings: pa.Array) -> pa.Array:
     """`value_key` of each trimmed text. For most, that is its lower case, which spares IDs a Python loop."""
     keys = pc.ascii_lower(spellings)
-    unusual = pc.or_(
-        pc.invert(pc.ascii_is_printable(spellings)),
-        pc.or_(pc.match_substring(spellings, "  "), _trailing_zero(spellings)),
-    )
+    dotted = pc.and_(pc.match_substring(spellings, "."), pc.or_(*(pc.ends_with(spellings, end) for end in "0.")))
+    odd_text = pc.or_(pc.invert(pc.ascii_is_printable(spellings)), pc.match_substring(spellings, "  "))
+    unusual = pc.or_(dotted, odd_text).fill_null(False)
     exact = [value_key(text) for text in spellings.filter(unusual).to_pylist()]
     return pc.replace_with_mask(keys, unusual, pa.array(exact, keys.type)) if exact else keys
-
-
-def _trailing_zero(spellings: pa.Array) -> pa.Array:
-    return pc.and_(pc.ends_with(spellings, "0"), pc.match_substring(spellings, "."))
 
 
 def encode_levels(column: pa.ChunkedArray, fold_case: bool = True) -> tuple[Ints, list[str]]:

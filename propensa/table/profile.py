@@ -4,9 +4,7 @@ from pydantic import BaseModel, Field
 
 
 class ValueCount(BaseModel):
-    value: str = Field(
-        description="The value as text. Spellings that differ only in case or padding are one."
-    )
+    value: str = Field(description="The value as text. Spellings that differ only in case or padding are one.")
     rows: int = Field(description="How many rows hold it.")
 
 
@@ -33,8 +31,21 @@ class ColumnProfile(BaseModel):
         None,
         description="Why the column has two readings, and how to choose. Until then it cannot be analysed.",
     )
+    note: str | None = Field(None, description="What the reader made of its spelling, such as the order of dates.")
+
+
+class Reading(BaseModel):
+    """How the file was read. The upload's fields of the same names overrule it."""
+
+    format: str = Field(description="`csv`, `excel`, `parquet`, `json`, `spss`, `stata` or `sas`.")
+    encoding: str | None = Field(None, description="How its bytes became text.")
+    delimiter: str | None = Field(None, description="What separates its cells.")
+    sheet: str | None = Field(None, description="The workbook's sheet that was read.")
+    header_row: int | None = Field(None, description="The row of the column names, from 1.")
+    footer_rows: int = Field(0, description="Rows of totals or notes below the data, which were left out.")
 
 
 class TableProfile(BaseModel):
     rows: int = Field(description="Data rows.")
     columns: list[ColumnProfile] = Field(description="The columns, in the file's order.")
+    reading: Reading | None = Field(None, description="How the file was read.")

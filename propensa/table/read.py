@@ -1,15 +1,92 @@
-"""A file as a typed table with its profile."""
+"""A file as a typed table with its profile. Its first bytes tell its format."""
 
+import re
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from zipfile import BadZipFile
 
 import pyarrow as pa
-import pyarrow.csv as csv
+import pyreadstat
+from python_calamine import CalamineError, PasswordError
 
-from propensa.table.describe import profile_table
-from propensa.table.options import Limits, ReadOptions
-from propensa.table.profile import TableProfile
+from propensa.errors import InputError, listed
+from propensa.table.columns import type_table
+from propensa.table.describe import profile_column
+from propensa.table.formats.delimited import read_delimited
+from propensa.table.formats.encoding import to_utf8
+from propensa.table.formats.parquet import read_parquet
+from propensa.table.formats.records import read_records
+from propensa.table.formats.statistical import read_statistical
+from propensa.table.formats.workbook import read_workbook
+from propensa.table.layout import empty_file, with_clean_names
+from propensa.table.limits import check_shape
+from propensa.table.options import ColumnType, Limits, ReadOptions
+from propensa.table.profile import Reading, TableProfile
+from propensa.table.unpack import head, unpack
+from propensa.table.values import value_key
+
+Reader = Callable[[pa.Buffer, ReadOptions, Limits], tuple[pa.Table, Reading]]
+SIGNATURES: dict[bytes, Reader] = {
+    rb"PAR1[\x00-\x1f]": read_parquet,
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
+    rb"\$FL[23]": partial(read_statistical, "spss", pyreadstat.read_sav),
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": partial(read_statistical, "stata", pyreadstat.read_dta),
+    rb"\x00{12}\xc2\xea\x81\x60": partial(read_statistical, "sas", pyreadstat.read_sas7bdat),
+    rb"HEADER RECORD\*{7}LIB": partial(read_statistical, "sas", pyreadstat.read_xport),
+}
+JSON = re.compile(rb'\s*(\[\s*[{\[\]]|\{\s*["}])')
+DOCUMENT = re.compile(rb"\s*(%PDF|<[?!]|<html|<table)", re.IGNORECASE)
+# What the readers raise on a file that is damaged, cut short or locked.
+DAMAGE = (
+    *(pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, EOFError, UnicodeError, OverflowError),
+    *(BadZipFile, zlib.error, RuntimeError, CalamineError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError),
+)
 
 
 def read_table(path: Path, name: str, options: ReadOptions, limits: Limits) -> tuple[pa.Table, TableProfile]:
-    table = csv.read_csv(path, convert_options=csv.ConvertOptions(strings_can_be_null=True))
-    return table, profile_table(table)
+    """Raises `InputError` if the file holds no table. A column that is unclear is only marked in the profile."""
+    if not Path(path).stat().st_size:
+        raise empty_file()
+    try:
+        table, reading = _read(unpack(path, limits), name, options, limits)
+    except PasswordError:
+        raise InputError("unreadable_file", "The workbook has a password. Save it without one.", "/file") from None
+    except DAMAGE as error:
+        message = f"The file is damaged, cut short or locked ({str(error)[:200]}). Save it again, or as CSV."
+        raise InputError("unreadable_file", message, "/file") from None
+    check_shape(table.num_rows, table.num_columns, limits)
+    if not table.num_rows:
+        raise empty_file()
+    table = with_clean_names(table)
+    declared = _declared_types(options, table.column_names)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        table = type_table(table, declared, options.decimal, reading.delimiter, pool.map)
+        columns = list(pool.map(profile_column, table.schema, table.columns))
+    return table, TableProfile(rows=table.num_rows, columns=columns, reading=reading)
+
+
+def _read(data: pa.Buffer, name: str, options: ReadOptions, limits: Limits) -> tuple[pa.Table, Reading]:
+    for signature, reader in SIGNATURES.items():
+        if re.match(signature, head(data, 32)):
+            return reader(data, options, limits)
+    if DOCUMENT.match(head(data, 1024)):
+        message = "The file is a web page, XML or PDF, whatever its name says. Open it and save it as .xlsx or CSV."
+        raise InputError("unreadable_file", message, "/file")
+    text, encoding = to_utf8(data, options)
+    is_json = JSON.match(head(text, 1024)) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name, re.IGNORECASE)
+    table, reading = (read_records if is_json else read_delimited)(text, options, limits)
+    return table, reading.model_copy(update={"encoding": encoding})
+
+
+def _declared_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType]:
+    known = {value_key(name): name for name in names} | {name: name for name in names}
+    declared = {}
+    for wanted, kind in (options.column_types or {}).items():
+        if (name := known.get(wanted) or known.get(value_key(wanted))) is None:
+            message = f"The file has no column '{wanted}'. Its columns are {listed(names, 30)}."
+            raise InputError("unknown_column", message, "/column_types", [wanted])
+        declared[name] = kind
+    return declared

@@ -20,6 +20,8 @@ def value_text(value: object) -> str:
 
 
 def value_key(value: object) -> str:
-    """The same for 1, "1" and 1.0, and for `Yes`, `yes` and `YES `."""
-    text = " ".join(unicodedata.normalize("NFC", value_text(value)).lower().split())
+    """The same for 1, "1" and 1.0, and for `Yes`, `yes.` and `YES `."""
+    text = " ".join(unicodedata.normalize("NFKC", value_text(value)).lower().split())
+    if text[-2:-1].isalpha():
+        return text.removesuffix(".")
     return text.rstrip("0").removesuffix(".") if _FRACTION.fullmatch(text) else text

@@ -1,0 +1,63 @@
+"""Text files as UTF-8."""
+
+import codecs
+import re
+
+import chardet
+import pyarrow as pa
+
+from propensa.errors import InputError
+from propensa.table.options import ReadOptions
+from propensa.table.unpack import head
+
+# A table holds too little prose to tell Windows-1252 from its Central European kin, so those are not candidates.
+CANDIDATES = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "cp932", "cp949"),
+)
+BLOCK = 2**20
+SAMPLE = 2**14
+
+
+def _sample(data: pa.Buffer) -> bytes:
+    """The cells that tell encodings apart, wherever in the file they are."""
+    start = head(data, 4096)
+    if start.count(0) > len(start) / 8:  # two or four bytes a character
+        return start
+    cells: list[bytes] = []
+    for offset in range(0, data.size, BLOCK):
+        block = head(data[offset:], BLOCK)
+        if not block.isascii():
+            whole = re.split(rb"[\r\n,;\t\0]", block)[bool(offset) : -1 if len(block) == BLOCK else None]
+            cells += [cell for cell in whole if not cell.isascii()]
+            if sum(map(len, cells)) > SAMPLE:
+                break
+    return b" ".join(cells)
+
+
+def known_encoding(name: str) -> str:
+    try:
+        b"\0\0\0\0".decode(name)  # unlike a look-up, this refuses codecs that are no text encodings
+    except (LookupError, UnicodeError):
+        message = f"'{name}' is no known encoding. Try 'utf-8', 'utf-16' or 'windows-1252'."
+        raise InputError("unknown_encoding", message, "/encoding") from None
+    return codecs.lookup(name).name
+
+
+def to_utf8(data: pa.Buffer, options: ReadOptions) -> tuple[pa.Buffer, str]:
+    """The text without its byte-order mark, and the encoding that it came in."""
+    name = options.encoding or chardet.detect(_sample(data), include_encodings=CANDIDATES, max_bytes=SAMPLE)["encoding"]
+    if name is None:
+        message = "The file is no table in a known format. Save it as CSV, Excel, Parquet, JSON, SPSS, Stata or SAS."
+        raise InputError("unreadable_file", message, "/file")
+    encoding = known_encoding(name).removesuffix("-sig")
+    try:
+        if encoding == "utf-8":
+            offsets = pa.array([0, data.size], pa.int64()).buffers()[1]
+            pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, data]).validate(full=True)
+        else:
+            data = pa.transcoding_input_stream(pa.BufferReader(data), encoding, "utf-8").read_buffer()
+    except (pa.ArrowInvalid, UnicodeError):
+        message = f"The file is not {encoding} throughout. Set 'encoding', or save it again as UTF-8."
+        raise InputError("wrong_encoding", message, "/encoding") from None
+    return data[3:] if head(data, 3) == codecs.BOM_UTF8 else data, encoding
