@@ -1,6 +1,6 @@
 """What each code of a job or a result means, in words that quote no value and no count."""
 
-SAFE_TEXTS = {
+_ABOUT_AN_ESTIMATE = {
     "imbalance": "After adjustment the groups still differ markedly.",
     "residual_imbalance": "After adjustment the groups differ by over 0.1 SD, which is common in small studies.",
     "small_effective_sample": "The comparison rests on the equivalent of under 30 students in one group.",
@@ -9,4 +9,65 @@ SAFE_TEXTS = {
     "rows_dropped": "Some of the target students had no comparable peer. The estimate describes the rest.",
     "poor_overlap": "Over 10% of the target students have almost nobody like them in the other group.",
     "methods_disagree": "Two methods differ by more than their uncertainty allows: the answer depends on the model.",
+    "adjustment_reduced": "The rows used are too few for the regression asked for, so a simpler one was used.",
+    "balance_relaxed": "No weights balance every mean exactly, so these come as near as they can.",
+    "fewer_neighbors": "There were fewer rows than neighbours asked for, so all of them were used.",
+    "linear_probability_model": "A logistic model would not hold here, so the risk difference comes from a linear one.",
+    "neighbors_biased": "The neighbours differ enough to bias the estimate. The interval allows for that.",
+    "ratio_reduced": "There were too few eligible matches for the ratio asked for. The weights allow for that.",
+    "small_pool": "The pool of matches is the smaller group, so some students get no match.",
+    "subclasses_merged": "Subclasses that lacked one of the groups were merged with a neighbour.",
 }
+_ABOUT_THE_SAMPLE = {
+    "clustered_by_student": "Some students have several rows, so the errors are clustered by student.",
+    "constant_covariate": "A covariate was dropped, because it hardly varies or not at all.",
+    "redundant_covariate": "A covariate was dropped, because others hold the same information.",
+    "levels_pooled": "A covariate's rare levels were pooled.",
+    "missing_cluster": "Rows with no cluster count as one more cluster.",
+    "missingness_predicts_treatment": "A gap in a covariate nearly decides who took part.",
+}
+_ABOUT_THE_SCORES = {
+    "fewer_folds": "The smaller group is too small for the folds asked for, so fewer were used.",
+    "learner_dropped": "A learner failed, and was left out of the ensemble.",
+    "meta_learner_changed": "A forest would learn each cluster's group, so the convex meta-learner was used.",
+    "score_not_converged": "The logistic score model did not converge.",
+    "scores_clipped": "Supplied scores of 0 or 1 were moved inward, so that the weights stay finite.",
+    "separation": "The covariates decide for certain whether some students took part.",
+}
+_FAULTS_OF_THE_REQUEST = {
+    "ambiguous_column": "A column can be read in two ways.",
+    "conflicting_roles": "One column has two roles, such as outcome and covariate.",
+    "control_value_needed": "The treatment has over two values, and the one to compare with is not named.",
+    "duplicate_method_name": "Two methods have the same name.",
+    "event_needed": "An outcome holds words, and the one that counts as the event is not named.",
+    "identifier_covariate": "A covariate looks like an ID or free text.",
+    "invalid_filter": "A filter's bound does not fit its column's type.",
+    "invalid_scores": "The supplied scores are not all probabilities from 0 to 1.",
+    "method_too_slow": "The method cannot handle a sample of this size.",
+    "stray_value": "A column of numbers holds a cell that is no number.",
+    "too_many_levels": "A subgroup column has too many levels.",
+    "too_many_terms": "The covariates' levels make too many terms.",
+    "treated_value_needed": "It is not clear which value means treated.",
+    "unknown_column": "The spec names a column that the dataset lacks.",
+    "unknown_value": "The spec names a value that no row holds.",
+    "unsupported_estimand": "The method does not serve this estimand.",
+    "value_out_of_range": "A column holds a number too large to compute with.",
+}
+_FAILURES = {
+    "computation_failed": "The computation broke down on these rows.",
+    "constant_outcome": "The outcome does not vary enough among these rows to show an effect.",
+    "empty_arm": "These rows lack either a treated or a control group.",
+    "no_balance": "No weights come near balancing the groups.",
+    "no_covariates": "No covariate varies among these rows.",
+    "no_matches": "No student has a comparable peer in the other group.",
+    "no_overlap": "The covariates alone tell who took part, so no two students are comparable.",
+    "no_rows": "No row meets the conditions.",
+    "score_failed": "No learner of the ensemble could be fitted.",
+    "too_few_clusters": "All rows of one group lie in a single cluster.",
+    "too_few_rows": "There are too few rows for this analysis.",
+    "internal_error": "Propensa itself is at fault. The operator's log says where.",
+    "out_of_memory": "The work took more memory than its limit.",
+    "out_of_time": "The work took longer than its limit.",
+    "worker_lost": "The process that ran the analysis died on every attempt.",
+}
+SAFE_TEXTS = _ABOUT_AN_ESTIMATE | _ABOUT_THE_SAMPLE | _ABOUT_THE_SCORES | _FAULTS_OF_THE_REQUEST | _FAILURES
