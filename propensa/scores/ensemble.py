@@ -10,6 +10,7 @@ from propensa.errors import InputError, Notice, listed
 from propensa.result import LearnerFit, PropensityFit
 from propensa.run import Run
 from propensa.sample.arrays import Sample
+from propensa.scores.balancing import balance_scores
 from propensa.scores.folds import assign_folds
 from propensa.scores.learners import LEARNERS, random_forest
 from propensa.scores.metrics import auc, log_loss
@@ -65,7 +66,7 @@ def ensemble_scores(sample: Sample, spec: EnsemblePropensity, run: Run) -> Score
         learners=fits,
         warnings=warnings,
     )
-    return Scores(_inside(stack.values), summary)
+    return Scores(_inside(balance_scores(data.x, data.y, _inside(stack.values), sample.cluster)), summary)
 
 
 def _training(sample: Sample, folds: int, run: Run) -> Training:

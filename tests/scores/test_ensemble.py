@@ -65,9 +65,16 @@ def test_each_learner_finds_signal_and_none_in_noise(name):
 
 
 def test_the_network_keeps_the_effects_of_a_large_category():
-    case = assigned("linear", 6000, 6, levels=120)
-    network = EnsemblePropensity(learners=["neural_network"], meta_learner="convex")
-    assert score_error(*case, network) < score_error(*case, LOGISTIC)
+    sample, truth = assigned("linear", 6000, 6, levels=120)
+    held_out = LEARNERS["neural_network"](training_of(sample)).held_out
+    assert np.mean((held_out - truth) ** 2) < score_error(sample, truth, LOGISTIC)
+
+
+def test_ensemble_weights_balance_every_level_of_a_category():
+    sample, _ = assigned("products", 4000, 6, levels=40)
+    treated, scores = sample.treated, fit_scores(sample, ENSEMBLE, Run()).values
+    overlap_weighted = [np.average(sample.x[arm], 0, np.abs(treated - scores)[arm]) for arm in (treated, ~treated)]
+    assert np.abs(np.subtract(*overlap_weighted)).max() < 0.04
 
 
 @pytest.mark.parametrize("meta_learner", ["convex", "random_forest"])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logit, softmax
@@ -10,6 +11,7 @@ from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.svm import LinearSVC
 
 from propensa.scores import network
+from propensa.scores.balancing import TOLERANCE, balance_scores
 from propensa.scores.learners import naive_bayes, svm
 from propensa.scores.neighbors import nearest_rows
 from propensa.scores.stacking import mixture_weights
@@ -116,3 +118,17 @@ def test_mixture_weights_equal_a_general_optimiser(seed):
 
     expected = softmax(minimize(loss, np.zeros(5), jac="3-point", tol=1e-9).x)
     np.testing.assert_allclose(mixture_weights(likelihoods, prior), expected, atol=1e-3)
+
+
+def test_the_balancing_step_is_a_lasso_with_the_scores_as_offset():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(800, 8)), rng.random(800) < 0.02])
+    scores = expit(x[:, 0] - 1)
+    y = 1.0 * (rng.random(800) < expit(x[:, 0] + 0.4 * x[:, 1] - 0.8))
+    penalty = TOLERANCE * np.sqrt(scores * (1 - scores) @ x**2)
+    model = sm.GLM(y, sm.add_constant(x), sm.families.Binomial(), offset=logit(scores))
+    expected = model.fit_regularized(alpha=np.append(0, penalty) / 800, cnvrg_tol=1e-8)
+    found = balance_scores(x, y, scores)
+    np.testing.assert_allclose(found, model.predict(expected.params), atol=3e-3)
+    assert np.abs((y - scores) @ x / penalty).max() > 5
+    assert np.abs((y - found) @ x / penalty).max() < 1.03
