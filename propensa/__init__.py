@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from propensa.errors import InputError
-    from propensa.pipeline import analyze
+    from propensa.pipeline import analyze, analyze_with_rows
     from propensa.result import Result
     from propensa.simulation import simulate
     from propensa.spec import Spec
 
-__all__ = ["InputError", "Result", "Spec", "analyze", "simulate"]
+__all__ = ["InputError", "Result", "Spec", "analyze", "analyze_with_rows", "simulate"]
 __version__ = version("propensa")
 
 # Loaded on first use, so that the API process never imports numba.
@@ -20,6 +20,7 @@ _HOMES = {
     "Result": "result",
     "Spec": "spec",
     "analyze": "pipeline",
+    "analyze_with_rows": "pipeline",
     "simulate": "simulation",
 }
 

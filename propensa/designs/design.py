@@ -1,21 +1,14 @@
 """What matching or weighting yields."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from propensa.arrays import Floats, Ints
 from propensa.errors import Notice
 
-
-@dataclass(frozen=True)
-class WeightModel:
-    """How the weights were estimated, for standard errors that allow for it (M-estimation).
-
-    The parameters t solve sum_i scores_i(t) = 0.
-    """
-
-    scores: Floats  # rows x parameters
-    information: Floats  # parameters x parameters: minus the derivative of the summed scores
-    gradient: Floats  # rows x parameters: the derivative of each row's log weight
+# M-estimation. Given each row's pull on some quantities with the weights fixed (rows x quantities),
+# the further pull that it has through the estimation of the weights.
+WeightModel = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)

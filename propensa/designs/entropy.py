@@ -6,6 +6,7 @@ from propensa.arrays import Bools, Floats
 from propensa.designs.calibration import calibrate
 from propensa.designs.design import Design, WeightModel
 from propensa.errors import InputError, Notice, listed
+from propensa.linear_algebra import weighted_gram
 from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec import EntropyBalancing
@@ -25,7 +26,7 @@ def balance_entropy(sample: Sample, score: Floats, method: EntropyBalancing, run
     weights = np.ones(len(sample))
     exact = True
     for arm in arms:
-        x, even = sample.x[arm], np.ones(arm.sum())
+        x, even = _rows(sample.x, arm), np.ones(arm.sum())
         fit = calibrate(x, even, target)
         if not fit.converged:
             exact, fit = False, calibrate(x, even, target, RELAXATION)
@@ -47,19 +48,26 @@ def balance_entropy(sample: Sample, score: Floats, method: EntropyBalancing, run
     return Design(weights, warnings=(Notice(code="balance_relaxed", message=message, columns=names),))
 
 
+def _rows(x: Floats, chosen: Bools) -> Floats:
+    """x[chosen], read and written a column at a time, as x is stored."""
+    return x.T.compress(chosen, axis=1).T
+
+
 def _weight_model(x: Floats, target: Floats, weights: Floats, arms: list[Bools]) -> WeightModel:
     """Each arm's tilt solves sum w (x - target) = 0. The target counts as known, as in WeightIt."""
-    gaps = x - target
-    bases = []
-    for arm in arms:
-        rooted = gaps[arm] * np.sqrt(weights[arm, None])
-        values, vectors = np.linalg.eigh(rooted.T @ rooted)
-        free = values > 1e-8 * len(rooted)  # a direction in which the arm does not vary has no parameter
-        bases.append(vectors[:, free] / np.sqrt(values[free]))  # makes the information minus the identity
-    gradient = gaps @ np.hstack(bases)
-    for arm, columns in zip(arms, np.split(gradient, [bases[0].shape[1]], axis=1), strict=False):
-        columns[~arm] = 0
-    return WeightModel(gradient * weights[:, None], -np.eye(gradient.shape[1]), gradient)
+
+    def further_pull(influence: Floats) -> Floats:
+        pull = np.zeros_like(influence)
+        for arm in arms:
+            gaps = _rows(x, arm)
+            gaps -= target
+            values, vectors = np.linalg.eigh(weighted_gram(gaps, weights[arm]))
+            free = values > 1e-8 * len(gaps)  # a direction in which the arm does not vary has no parameter
+            shift = (vectors[:, free] / values[free]) @ (vectors[:, free].T @ (gaps.T @ influence[arm]))
+            pull[arm] = -weights[arm, None] * (gaps @ shift)
+        return pull
+
+    return further_pull
 
 
 def _unbalanced(sample: Sample, weights: Floats) -> list[str]:

@@ -1,7 +1,6 @@
 """Inverse probability of treatment weights."""
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from propensa.arrays import Bools, Floats
 from propensa.designs.design import Design, WeightModel
@@ -67,14 +66,17 @@ def _weight_model(sample: Sample, score: Floats, estimand: str, stabilized: bool
     residual = treated - score
     # d log(weight) / d logit: the tilt's part, minus that of the probability of the row's own arm.
     slope = (1 - score) * (estimand in ("att", "ato")) - score * (estimand in ("atc", "ato")) - residual
-    design = np.ones((len(sample), sample.x.shape[1] + 1 + stabilized), order="F")
-    logistic = design[:, : sample.x.shape[1] + 1]
-    logistic[:, 1:] = sample.x
-    information = weighted_gram(logistic, score * (1 - score))
-    scores = design * residual[:, None]
-    design *= slope[:, None]
-    if stabilized:  # the treated share is estimated too
-        share = treated.mean()
-        scores[:, -1] = design[:, -1] = treated - share
-        information = block_diag(information, len(sample) * share * (1 - share))
-    return WeightModel(scores=scores, information=information, gradient=design)
+    curvature, x = score * (1 - score), sample.x
+    cross = (curvature @ x)[None]
+    information = np.block([[curvature.sum(), cross], [cross.T, weighted_gram(x, curvature)]])
+
+    def further_pull(influence: Floats) -> Floats:
+        sloped = influence * slope[:, None]
+        shift = np.linalg.lstsq(information, np.vstack([sloped.sum(axis=0), x.T @ sloped]))[0]
+        pull = (x @ shift[1:] + shift[0]) * residual[:, None]
+        if stabilized:  # the treated share is estimated too
+            centred = treated - treated.mean()
+            pull += np.outer(centred, centred @ influence / (centred @ centred))
+        return pull
+
+    return further_pull

@@ -32,10 +32,10 @@ def robust_covariance(
 ) -> Uncertainty:
     """`gradient` is coefficients x quantities. Clusters come first, then matched sets, then the weight model."""
     # Each row's pull on each quantity: rows x quantities.
-    influence = (fit.design @ np.linalg.solve(fit.information, gradient)) * fit.residuals[:, None]
+    influence = (np.linalg.solve(fit.information, gradient).T @ fit.design.T).T
+    influence *= fit.residuals[:, None]
     if weight_model is not None:
-        through_weights = weight_model.gradient.T @ influence
-        influence += weight_model.scores @ np.linalg.lstsq(weight_model.information, through_weights)[0]
+        influence += weight_model(influence)
     if cluster is not None:
         return _clustered(fit, gradient, influence, treated, cluster)
     if sets is not None:

@@ -44,12 +44,23 @@ def analyze(
     progress: Progress | None = None,
 ) -> Result:
     """Estimate the effects that `spec` asks for. Raises `InputError` if there is no estimate at all."""
+    return analyze_with_rows(dataframe, spec, threads=threads, progress=progress).result
+
+
+def analyze_with_rows(
+    dataframe: "pd.DataFrame",
+    spec: Spec | Mapping[str, Any],
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Analysis:
+    """As `analyze`, with each row's score, weights, matched sets and effects beside the result."""
     if not isinstance(spec, Spec):
         # A request body for the service is a spec too.
         spec = Spec.model_validate({k: v for k, v in spec.items() if k not in ("dataset_id", "name", "labels")})
     names = resolve_names(spec, [str(name).strip() for name in dataframe.columns])
     table = from_frame(dataframe, list(dict.fromkeys(names.values())))
-    return run_analysis(table, spec, threads=threads, progress=progress).result
+    return run_analysis(table, spec, threads=threads, progress=progress)
 
 
 def run_analysis(
@@ -60,7 +71,7 @@ def run_analysis(
     progress: Progress | None = None,
     dataset_sha256: str | None = None,
 ) -> Analysis:
-    """As `analyze`, from a typed table, and with the row-level output."""
+    """The analysis of a typed table. Every interface comes through here."""
     clock = Clock(progress)
     run = Run(spec.seed, threads or available_cores(), clock, "preparing")
     run.report(0)

@@ -51,7 +51,7 @@ class Study:
         if not inside.any():
             raise InputError("no_overlap", "The arms' scores share no range, so no two rows are comparable.")
         if not inside.all():
-            sample, index = prepare(roles, whole.index[inside], self._run)
+            sample, index = prepare(roles, np.sort(whole.index[inside]), self._run)
             by_index = np.argsort(whole.index)
             self._positions = by_index[np.searchsorted(whole.index, index, sorter=by_index)]
             self.kept = Scored(sample, index, whole.score[self._positions])

@@ -15,13 +15,13 @@ BANDS = 10
 def encode_covariate(
     name: str, column: Floats | Levels, index: Ints, treated: Bools, warnings: list[Notice]
 ) -> list[Covariate]:
-    """No entry for a constant; two for a number with gaps. `treated` is over the rows of `index`."""
+    """No entry for a constant; two for a number with gaps. `treated` is over the rows of `index`, which ascends."""
     if isinstance(column, Levels):
         codes = column.codes[index]
         gaps = codes < 0
         parts = [_category(name, np.where(gaps, len(column.labels), codes), column.labels, treated, warnings)]
     else:
-        values = column[index]
+        values = column if len(index) == len(column) else column[index]
         gaps = np.isnan(values)
         parts = _number(name, values, gaps)
     parts = [part for part in parts if part.values.min() < part.values.max()]
@@ -38,7 +38,7 @@ def _number(name: str, values: Floats, gaps: Bools) -> list[Covariate]:
     parts = []
     if gaps.any():
         # The lower median is a value that occurs, so a binary column stays binary.
-        values[gaps] = np.quantile(values[~gaps], 0.5, method="lower")
+        values = np.where(gaps, np.quantile(values[~gaps], 0.5, method="lower"), values)
         parts.append(Covariate(name, gaps.astype(float), (PRESENT, MISSING)))
     low, high = values.min(), values.max()
     if (low, high) != (0, 1) and is_two_valued(values, low, high):

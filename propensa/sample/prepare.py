@@ -28,20 +28,25 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
         for part in encode_covariate(name, column, index, treated, warnings)
     ]
     varying = {covariate.name for covariate in covariates}
-    terms = _independent_terms(covariates, len(index))
-    informative = {term.covariate for _, term, _ in terms}
     constant = [name for name in roles.covariates if name not in varying]
-    redundant = [name for name in roles.covariates if name in varying - informative]
-    warnings += dropped_notice("constant_covariate", constant, "the same in every row, or too rare to use.")
-    warnings += dropped_notice("redundant_covariate", redundant, "other covariates hold the same information.")
-    if not terms:
+    if not varying:
         message = "No covariate varies among these rows, so there is nothing to adjust for."
         raise InputError("no_covariates", message, "/covariates", constant)
 
-    order = _fair_order(roles, index, covariates, terms, run)
-    for position, covariate in enumerate(covariates):
-        covariates[position] = replace(covariate, values=covariate.values[order])
-    x, center, scale = _standardized(covariates, terms, len(index))
+    terms = _terms(covariates)
+    while True:  # twice if a term is redundant, since it must not even move the order
+        order = _fair_order(roles, index, covariates, terms, run)
+        ordered = [replace(covariate, values=covariate.values.take(order)) for covariate in covariates]
+        x, center, scale = _standardized(ordered, terms, len(index))
+        independent = independent_columns(x.T @ x)
+        if len(independent) == len(terms):
+            break
+        terms = [terms[j] for j in independent]
+        del x, ordered
+    informative = {term.covariate for _, term, _ in terms}
+    redundant = [name for name in roles.covariates if name in varying - informative]
+    warnings += dropped_notice("constant_covariate", constant, "the same in every row, or too rare to use.")
+    warnings += dropped_notice("redundant_covariate", redundant, "other covariates hold the same information.")
     index = index[order]
     sample = Sample(
         rows=roles.rows[index],
@@ -50,7 +55,7 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
         terms=tuple(term for _, term, _ in terms),
         center=center,
         scale=scale,
-        covariates=tuple(covariate for covariate in covariates if covariate.name in informative),
+        covariates=tuple(covariate for covariate in ordered if covariate.name in informative),
         cluster=None if cluster is None else cluster[order],
         codes={name: codes[index] for name, codes in roles.exact.items()},
         given_score=None if roles.given_score is None else roles.given_score[index],
@@ -110,11 +115,11 @@ def _standardized(covariates: list[Covariate], terms: list[Source], rows: int) -
         center[j] = values.mean()
         np.subtract(values, center[j], out=column)
         scale[j] = np.sqrt(column @ column / (rows - 1)) or 1.0
-        column /= scale[j]
+        column *= 1 / scale[j]
     return x, center, scale
 
 
-def _independent_terms(covariates: list[Covariate], rows: int) -> list[Source]:
+def _terms(covariates: list[Covariate]) -> list[Source]:
     terms: list[Source] = []
     for position, covariate in enumerate(covariates):
         if covariate.levels is None:
@@ -129,18 +134,19 @@ def _independent_terms(covariates: list[Covariate], rows: int) -> list[Source]:
             "Use fewer covariates, or group their levels.",
             "/covariates",
         )
-    x, _, _ = _standardized(covariates, terms, rows)
-    return [terms[j] for j in independent_columns(x.T @ x)]
+    return terms
 
 
 def _fair_order(roles: Roles, index: Ints, covariates: list[Covariate], terms: list[Source], run: Run) -> Ints:
     """Sort the rows by their content, then shuffle them: random, yet the same for any order of the file."""
     # One random projection sorts whole rows, and a last-digit difference between file formats leaves it alone.
-    key = roles.treated[index].astype(float)
+    key, scaled = roles.treated[index].astype(float), np.empty(len(index))
     for source, weight in zip(terms, np.random.default_rng(0).uniform(1, 2, len(terms)), strict=True):
         values = _column(covariates, source)
         low = values.min()
-        key += (values - low) * (weight / (values.max() - low))
+        np.subtract(values, low, out=scaled)
+        scaled *= weight / (values.max() - low)
+        key += scaled
     order = np.argsort(key)
     if (np.diff(key[order]) == 0).any():
         others = [roles.students, roles.cluster, roles.given_score, *roles.exact.values()]

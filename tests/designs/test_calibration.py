@@ -87,8 +87,7 @@ def test_entropy_balancing_gets_the_weights_and_standard_error_of_weightit(datas
     for sign, rows in ((1, sample.treated), (-1, ~sample.treated)):
         weights = design.weights[rows]
         influence[rows] = sign * weights * (y[rows] - np.average(y[rows], weights=weights)) / weights.sum()
-    model = design.weight_model
-    influence += model.scores @ np.linalg.solve(model.information.T, model.gradient.T @ influence)
+    influence += design.weight_model(influence[:, None])[:, 0]
     effect = expected["effects"][REFERENCE[dataset]["spec"]["outcome"]]["unadjusted"]["mean_difference"]
     assert np.linalg.norm(influence) == pytest.approx(effect["se_m_estimation"])
 

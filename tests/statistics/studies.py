@@ -5,9 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from propensa import InputError, Spec
-from propensa.pipeline import run_analysis
-from propensa.table.frame import from_frame
+from propensa import InputError, analyze_with_rows
 
 EFFECT = 0.5
 QUICK = {"propensity": {"model": "logistic"}, "methods": [{"type": "weighting"}, {"type": "matching"}]}
@@ -27,7 +25,7 @@ def students(rows=600, seed=0, intercept=-1.0, selection=0.7):
 
 def analysis(frame, *, quick=True, threads=1, **fields):
     given = {"treatment": {"column": "tutored"}, "outcomes": [{"column": "gpa"}], "covariates": ["a", "b", "major"]}
-    return run_analysis(from_frame(frame), Spec(**given | (QUICK if quick else {}) | fields), threads=threads)
+    return analyze_with_rows(frame, given | (QUICK if quick else {}) | fields, threads=threads)
 
 
 def outcome(frame, **fields):

@@ -120,7 +120,13 @@ def test_a_thousand_levels_are_pooled_and_reported():
 
 
 @pytest.mark.parametrize(
-    "column", [FRAME.index + 90_000, 10**7 + FRAME.index**2, [f"S{n:05}" for n in FRAME.index], [f"met on day {n}" for n in FRAME.index]]
+    "column",
+    [
+        FRAME.index + 90_000,
+        10**7 + FRAME.index**2,
+        [f"S{n:05}" for n in FRAME.index],
+        [f"met on day {n}" for n in FRAME.index],
+    ],
 )
 def test_an_id_or_free_text_is_refused_as_a_covariate(column):
     error = refusal(FRAME.assign(who=column), covariates=["a", "who"])

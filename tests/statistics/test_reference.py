@@ -10,9 +10,7 @@ import pytest
 import statsmodels.api as sm
 from statsmodels.tools.numdiff import approx_fprime_cs
 
-from propensa import Spec
-from propensa.pipeline import run_analysis
-from propensa.table.frame import from_frame
+from propensa import Spec, analyze_with_rows
 
 DATA = Path(__file__).parents[1] / "data"
 REFERENCE = json.loads((DATA / "reference.json").read_text())["datasets"]
@@ -68,7 +66,7 @@ def analyse(dataset, methods, **more):
         methods=methods,
         **more,
     )
-    return run_analysis(from_frame(pd.read_csv(DATA / f"{dataset}.csv")), spec)
+    return analyze_with_rows(pd.read_csv(DATA / f"{dataset}.csv"), spec)
 
 
 @cache
