@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,8 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.bin")
-        write_rows(path, options.rows, options.columns, options.seed)
+        with ProcessPoolExecutor(1) as pool:  # elsewhere, since a child's peak memory starts at its parent's
+            pool.submit(write_rows, path, options.rows, options.columns, options.seed).result()
         for work, peer in PEERS.items():
             commands = {
                 peer: [options.rscript, Path(__file__).with_suffix(".R"), path, options.columns, work],
