@@ -169,7 +169,7 @@ def _propensity(fit: PropensityFit, scope: Scope) -> PropensityFit:
             share = None
         # The limits of the common support are two students' own scores.
         masked.overlap = Overlap(
-            histogram=mask_scores(overlap.histogram, cells, scope.detail),
+            histogram=mask_scores(overlap.histogram, cells, scope.counts),
             outside_support=overlap.outside_support
             if scope.counts and not cells.small(*outside) and not cells.near(outside, scope.whole)
             else ArmCounts(treated=None, control=None),

@@ -40,20 +40,20 @@ STYLE = {
     "xtick.labelcolor": INK,
     "legend.frameon": False,
 }
-WIDTH, LINE, LETTER = 440, 11.5, 6  # points
-LABEL_LETTERS, LABEL_LINES = 27, 3
+WIDTH, LINE, LETTER = 400, 11.5, 5.8  # points
+LABEL_LETTERS, LABEL_LINES = 26, 3
 
 _drawing = threading.Lock()  # Matplotlib's settings and fonts are shared by the whole process
 
 
 @dataclass(frozen=True)
 class Point:
-    """A row of a forest plot. With no value, it is a heading."""
+    """A row of a forest plot."""
 
     label: str
-    value: float | None = None
-    lower: float | None = None
-    upper: float | None = None
+    value: float | None
+    lower: float | None
+    upper: float | None
     style: str = "plain"  # or `unreliable`, `raw`
 
 
@@ -104,14 +104,13 @@ class Rows:
         self.height = self.limits[-1]
         self.width = 14 + LETTER * max(_letters(line) for lines in self.labels for line in lines)
 
-    def draw(self, axes: Axes, bold: Sequence[bool] = ()) -> None:
+    def draw(self, axes: Axes) -> None:
         axes.set_ylim(self.height, 0)
         axes.axvline(0, color=INK, linewidth=0.8)
-        for i, (lines, middle) in enumerate(zip(self.labels, self.middles, strict=True)):
+        for lines, middle in zip(self.labels, self.middles, strict=True):
             for number, line in enumerate(lines):
                 y = middle + (number - (len(lines) - 1) / 2) * LINE + 3.5
-                weight = "bold" if bold and bold[i] else "normal"
-                axes.text(-0.025, y, line, ha="right", weight=weight, transform=axes.get_yaxis_transform())
+                axes.text(-0.025, y, line, ha="right", transform=axes.get_yaxis_transform())
 
     def guide(self, axes: Axes) -> None:
         axes.hlines(self.middles, 0, 1, color="#e3e8ee", linewidth=0.6, transform=axes.get_yaxis_transform(), zorder=0)
@@ -120,10 +119,10 @@ class Rows:
 def forest(points: Sequence[Point], axis: str, description: str) -> Markup:
     rows = Rows([point.label for point in points], gap=9)
     with _figure(WIDTH, rows.height + 40, rows.width, top=4) as axes:
-        rows.draw(axes, bold=[point.value is None for point in points])
+        rows.draw(axes)
         for style, colour, marker in (("plain", BLUE, "o"), ("unreliable", VERMILION, "X"), ("raw", GREY, "s")):
             pairs = zip(points, rows.middles, strict=True)
-            if own := [(p.value, p.lower, p.upper, y) for p, y in pairs if p.style == style and p.value is not None]:
+            if own := [(p.value, p.lower, p.upper, y) for p, y in pairs if p.style == style]:
                 values, lower, upper, y = np.array(own, dtype=float).T
                 axes.hlines(y, lower, upper, color=colour, linewidth=1.8)
                 axes.plot(values, y, marker, color=colour, markersize=6.5)
@@ -136,7 +135,7 @@ def love(
     labels: Sequence[str], before: Sequence[float | None], after: dict[str, list[float | None]], description: str
 ) -> Markup:
     rows = Rows(labels, gap=3.5)
-    top = 10 + 15 * ((len(after) + 3) // 3)
+    top = 10 + 15 * (len(after) // 2 + 1)
     with _figure(WIDTH, rows.height + top + 36, rows.width, top) as axes:
         rows.draw(axes)
         rows.guide(axes)
@@ -146,7 +145,7 @@ def love(
             label = name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
             x = np.array(values, dtype=float)
             axes.plot(x, rows.middles, marker, color=colour, markersize=4.5, label=label, zorder=9 - i)
-        axes.figure.legend(loc="upper right", ncols=3 if len(after) != 3 else 2, handletextpad=0.1, borderaxespad=0)
+        axes.figure.legend(loc="upper right", ncols=2, handletextpad=0.1, borderaxespad=0)
         axes.set_xlabel("Standardised mean difference")
         return _svg(axes, description)
 
@@ -155,7 +154,7 @@ def mirrored(histogram: Histogram, axis: str, description: str) -> Markup:
     """The treated above the line and the controls below. Pooled bins differ in width, so area is share."""
     edges = np.array(histogram.edges)
     arms = [("Treated", histogram.treated, BLUE, 1), ("Control", histogram.control, "#e69f00", -1)]
-    with _figure(290, 170, left=14, top=14) as axes:
+    with _figure(290, 170, left=14, top=14, bottom=36 if axis else 20) as axes:
         for name, counts, colour, side in arms:
             if sum(counts):
                 density = side * np.array(counts) / sum(counts) / np.diff(edges)

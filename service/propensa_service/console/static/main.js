@@ -82,7 +82,8 @@ function onSubmit(form, work) {
 onSubmit($("#sign-in"), () => signIn($("#key").value.trim()));
 onSubmit($("#data"), upload);
 onSubmit($("#question"), run);
-$("#file").onchange = () => $("#file").files.length && attempt($("#data"), upload, null);
+$("#file").onclick = () => { $("#file").value = ""; }; // or choosing a mended file again would be no change
+$("#file").onchange = () => $("#file").files.length && attempt($("#data"), upload);
 $("#dataset").onchange = () => attempt($("#data"), () => choose(datasets.get($("#dataset").value)));
 $("#sign-out").onclick = () => {
   session.key = null;
