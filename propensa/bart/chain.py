@@ -14,7 +14,9 @@ from propensa.bart.sweeps import Response, run_sweeps
 from propensa.bart.trees import MAX_SPLITS, TREE, Rows, add_flip_changes, empty_layout
 
 NOISE_DEGREES, NOISE_QUANTILE = 3.0, 0.9
-CHOICE_SLOTS = 4096
+CHOICE_SLOTS = 4096  # the resolution of the variables' learned probabilities
+CONCENTRATION = 6.0  # of their Dirichlet prior: about as many splits as it takes to outweigh it
+ADAPT_AFTER = 50  # sweeps; young trees would shut out variables that they have not yet tried
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Prior:
 
     trees: int = 200
     k: float = 2.0  # prior SDs of the sum of trees from the middle of the outcome's range to its end
-    adaptive: bool = False  # learn the leaves' spread
-    sparse: float = 0.0
+    # Learn the leaves' spread, and which variables are worth splitting on (Linero's Dirichlet prior).
+    adaptive: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,14 @@ class Chain:
     def advance(self, sweeps: int) -> None:
         """Update the terms outside the trees once, then the trees `sweeps` times."""
         self.mixed.update(self.rows.residual[: self.data.grid.rows], self.model.precision, self.rng)
-        precision = run_sweeps(
-            sweeps, self.forest, self.rows, self.response, *self.layouts, self.model, self.rng
-        )
+        precision = run_sweeps(sweeps, self.forest, self.rows, self.response, *self.layouts, self.model, self.rng)
         self.age += sweeps
         self.model = self.model._replace(precision=precision)
-        if self.prior.adaptive and self.age >= 50:
-            self.model = self.model._replace(leaf_variance=self._draw_leaf_variance())
-        if self.prior.sparse and self.age >= 50:
-            self.model = self.model._replace(choices=self._draw_choices())
+        if self.prior.adaptive and self.age >= ADAPT_AFTER:
+            self.model = self.model._replace(leaf_variance=self._draw_leaf_variance(), choices=self._draw_choices())
 
     def _draw_leaf_variance(self) -> float:
+        """Its prior is the fixed value over chi-squared(3), whose mean is that value."""
         leaves = self.forest["splits"].sum() + len(self.forest)
         squares = np.square(self.forest["value"]).sum()
         return float((squares + self.leaf_variance) / self.rng.chisquare(leaves + 3))
@@ -84,7 +83,7 @@ class Chain:
     def _draw_choices(self) -> Ints:
         used = self.forest["variable"][np.arange(MAX_SPLITS) < self.forest["splits"][:, None]]
         counts = np.bincount(used, minlength=len(self.model.cuts))[self.variables]
-        shares = self.rng.standard_gamma(counts + self.prior.sparse)
+        shares = self.rng.standard_gamma(counts + max(CONCENTRATION / len(counts), 0.02))
         return np.repeat(self.variables, np.ceil(CHOICE_SLOTS * shares / shares.sum()).astype(int))
 
     def _linear_predictor(self) -> Floats:
@@ -100,10 +99,12 @@ class Chain:
         """Every row's expected outcome under the current draw."""
         return self._mean(self._linear_predictor())
 
-    def predict_flipped(self) -> Floats:
-        """The same, had each row been in the other arm."""
+    def predict_both_arms(self) -> Floats:
+        """2 x rows: the same, had every row been treated, and had none."""
         assert self.data.treated is not None
         changes = padded(self.data.grid.rows, np.float32)[0]
         add_flip_changes(self.forest, self.rows, self.layouts[0], changes)
-        shift = self.mixed.coefficient * (1 - 2.0 * self.data.treated)
-        return self._mean(self._linear_predictor() + changes[: self.data.grid.rows] + shift)
+        flips, predictor = changes[: self.data.grid.rows], self._linear_predictor()
+        losses, coefficient = flips * self.data.treated, np.float32(self.mixed.coefficient)
+        untreated = predictor + losses - coefficient * self.data.treated
+        return self._mean(np.stack([untreated + flips - 2 * losses + coefficient, untreated]))

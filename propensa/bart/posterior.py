@@ -5,24 +5,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from propensa.arrays import Bools, Floats, Ints
+from propensa.arrays import Bools, Floats
 from propensa.bart.chain import Chain, Data, Prior
 from propensa.run import Run
 
 CHAINS = 4
-DRAWS = 150  # kept from each chain in a round
-WARM_UP = 100  # in the time of as many draws
-HELD_OUT_WARM_UP, HELD_OUT_DRAWS = 60, 25
-SWEEPS_A_STEP = 5
+SWEEPS_A_STEP = 6
 STAGES = 5  # progress reports in a round
+MANY_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """In steps, for each chain."""
+
+    warm_up: int
+    draws: int
+    held_out_warm_up: int
+    held_out_draws: int
+
+
+def schedule(rows: int) -> Schedule:
+    """With many rows each step costs more, and the trees hardly move after the first few."""
+    return Schedule(80, 125, 50, 25) if rows <= MANY_ROWS else Schedule(50, 50, 35, 10)
 
 
 class Surfaces:
     """The expected outcomes with and without the treatment: from one chain, or from one for each arm."""
 
-    def __init__(
-        self, data: Data, treated: Bools, training: Bools, prior: Prior, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, data: Data, treated: Bools, training: Bools, prior: Prior, rng: np.random.Generator) -> None:
         parts = [training & treated, training & ~treated] if data.treated is None else [training]
         self.chains = [Chain(data, part, prior, rng) for part in parts]
         self.treated = treated
@@ -36,8 +47,7 @@ class Surfaces:
         """2 x rows: if treated, and if not."""
         if len(self.chains) == 2:
             return np.stack([chain.predict() for chain in self.chains])
-        both = np.stack([self.chains[0].predict(), self.chains[0].predict_flipped()])
-        return np.where(self.treated, both, both[::-1])
+        return self.chains[0].predict_both_arms()
 
 
 class Tally:
@@ -56,46 +66,40 @@ class Posterior:
 
 class Sampler:
     def __init__(self, data: Data, treated: Bools, prior: Prior, run: Run) -> None:
-        self.rows = len(treated)
+        self.rows, self.schedule = len(treated), schedule(len(treated))
         everyone = np.ones(self.rows, bool)
         self.chains = [Surfaces(data, treated, everyone, prior, rng) for rng in run.rng("bart").spawn(CHAINS)]
 
-    def warm_up(self, steps: int, run: Run) -> None:
+    def warm_up(self, run: Run) -> None:
         for stage in range(STAGES):
-            run.map(lambda chain: chain.advance(steps * WARM_UP // STAGES), self.chains)
+            run.map(lambda chain: chain.advance(self.schedule.warm_up // STAGES), self.chains)
             run.report((stage + 1) / STAGES)
 
-    def draw(self, steps: int, measure: Callable[[Floats], Floats], run: Run) -> Posterior:
-        """A fresh round of draws, `steps` apart. `measure` turns one draw's predictions into its figures."""
+    def draw(self, spacing: int, measure: Callable[[Floats], Floats], run: Run) -> Posterior:
+        """A fresh round of draws, `spacing` steps apart. `measure` turns one draw's surfaces into its figures."""
 
         def extend(pair: tuple[Surfaces, Tally]) -> None:
             chain, tally = pair
-            for _ in range(DRAWS // STAGES):
-                chain.advance(steps)
-                predictions = chain.predict()
-                tally.sums += predictions
-                tally.figures.append(measure(predictions))
+            for _ in range(self.schedule.draws // STAGES):
+                chain.advance(spacing)
+                surfaces = chain.predict()
+                tally.sums += surfaces
+                tally.figures.append(measure(surfaces))
 
         tallies = [Tally(self.rows) for _ in self.chains]
         for stage in range(STAGES):
             run.map(extend, zip(self.chains, tallies, strict=True))
             run.report((stage + 1) / STAGES)
-        surfaces = np.sum([tally.sums for tally in tallies], axis=0) / (CHAINS * DRAWS)
+        surfaces = np.sum([tally.sums for tally in tallies], axis=0) / (CHAINS * self.schedule.draws)
         return Posterior(surfaces, np.array([tally.figures for tally in tallies]))
 
 
-def predict_held_out(data: Data, treated: Bools, fold: Ints, prior: Prior, run: Run) -> Floats:
-    """Predictions for the rows of the first two folds, each by a short chain that never saw them; else NaN."""
-    predicted = np.full(len(fold), np.nan)
-
-    def predict(held: int) -> None:
-        chain = Surfaces(data, treated, fold != held, prior, run.rng(f"bart without fold {held}"))
-        chain.advance(HELD_OUT_WARM_UP)
-        total = np.zeros((2, len(fold)))
-        for _ in range(HELD_OUT_DRAWS):
-            chain.advance(2)
-            total += chain.predict()
-        predicted[fold == held] = np.where(treated, *total)[fold == held] / HELD_OUT_DRAWS
-
-    run.map(predict, range(2))
-    return predicted
+def predict_held_out(data: Data, treated: Bools, training: Bools, prior: Prior, rng: np.random.Generator) -> Floats:
+    """Every row's surfaces from one short chain that learns from the training rows alone."""
+    lengths, chain = schedule(len(treated)), Surfaces(data, treated, training, prior, rng)
+    chain.advance(lengths.held_out_warm_up)
+    total = np.zeros((2, len(treated)))
+    for _ in range(lengths.held_out_draws):
+        chain.advance(1)
+        total += chain.predict()
+    return total / lengths.held_out_draws

@@ -48,6 +48,10 @@ class Task:
     def own_arm(self, surfaces: Floats) -> Floats:
         return np.where(self.sample.treated, surfaces[0], surfaces[1])
 
+    def bounded(self, expected: Floats) -> Floats:
+        """A chance stays between 0 and 1."""
+        return np.clip(expected, 0, 1) if self.outcome.binary else expected
+
     def degrees_of_freedom(self) -> float:
         treated, cluster = self.sample.treated, self.sample.cluster
         return cluster_degrees_of_freedom(np.arange(len(treated)) if cluster is None else cluster, treated)
@@ -75,3 +79,7 @@ class Task:
 
     def effect(self, means: ArmMeans, surfaces: Floats, fit: OutcomeFit, design: Design | None = None) -> ModelEffect:
         return ModelEffect(means, surfaces[0] - surfaces[1], self.own_arm(surfaces[::-1]), fit, design)
+
+
+def variance_of_difference(covariance: Floats) -> float:
+    return max(float(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1]), 0.0)

@@ -13,7 +13,7 @@ from propensa.effects.fit import fit_linear
 from propensa.effects.means import ArmMeans
 from propensa.effects.robust import robust_covariance
 from propensa.errors import Notice
-from propensa.outcome_models.effect import ModelEffect, Task
+from propensa.outcome_models.effect import ModelEffect, Task, variance_of_difference
 from propensa.outcome_models.limits import minkowski_power
 from propensa.outcome_models.ols import Line, smaller_arm, trend
 from propensa.run import Run
@@ -57,11 +57,13 @@ def knn_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
     # The regression's own covariance carries the corrections for leverage and few clusters; these weights add to it.
     plain = (fit.design @ np.linalg.solve(fit.information, line.gradient)).T
     found = robust_covariance(fit, line.gradient, task.sample.treated, task.sample.cluster)
-    inflation = _of_difference(found.covariance) / (_of_difference(task.covariance(plain * fit.residuals)) or 1)
+    inflation = variance_of_difference(found.covariance) / (
+        variance_of_difference(task.covariance(plain * fit.residuals)) or 1
+    )
     covariance = max(inflation, 1) * task.covariance(weights * fit.residuals)
     if not task.per_arm:
         bias = fit.coefficients @ gap
-        if (bias[0] - bias[1]) ** 2 > _of_difference(covariance):
+        if (bias[0] - bias[1]) ** 2 > variance_of_difference(covariance):
             message = (
                 "The neighbours differ so much in arm or covariates that this estimate is biased by more than its "
                 "sampling error. The interval allows for that. Set `per_arm` to true to remove the bias."
@@ -75,10 +77,6 @@ def knn_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
     means = ArmMeans(treated, control, covariance, "neighbor_weights", task.degrees_of_freedom(), tuple(warnings))
     described = task.held_out_fit("knn", "one fold", _held_out(task, method, line, run))
     return task.effect(means, surfaces, described)
-
-
-def _of_difference(covariance: Floats) -> float:
-    return float(covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1])
 
 
 def _blocks(rows: Ints) -> list[Ints]:

@@ -16,9 +16,7 @@ def minkowski_power(method: OutcomeModel) -> float:
 
 def _most_knn_rows(method: OutcomeModel, covariates: int) -> int:
     power = minkowski_power(method)
-    rows = (
-        KNN_EUCLIDEAN_ROWS if power == 2 else KNN_FRACTIONAL_POWER_ROWS if power % 1 else KNN_WHOLE_POWER_ROWS
-    )
+    rows = KNN_EUCLIDEAN_ROWS if power == 2 else KNN_FRACTIONAL_POWER_ROWS if power % 1 else KNN_WHOLE_POWER_ROWS
     work = max(1, covariates / KNN_COVARIATES * max(1, power / 3), method.k / 50)
     return int(round(rows / work**0.5, -2))
 

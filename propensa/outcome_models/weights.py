@@ -7,37 +7,41 @@ from propensa.designs.calibration import calibrate
 from propensa.designs.weighting import score_weights, target_rows
 from propensa.sample.arrays import Sample
 
-RIDGES = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-KEPT_SHARE = 0.6  # of the score weights' effective sample size
+# Ridges on the covariates' gaps and on the curves', from exact balance to nearly none. The curves give way first.
+RELAXATIONS = ((0, 0.001), (0, 0.1), (0, 1), (0.01, 1), (0.03, 1), (0.1, 1), (0.3, 1), (1, 1), (3, 3), (10, 10))
+KEPT_SHARE = 0.35  # of the score weights' effective sample size
 HEAVIEST = 0.5  # a score weight's largest share of its arm, times the root of the arm's size
 
 
-def balancing_weights(sample: Sample, score: Floats, target: Floats, estimand: str) -> Floats:
-    """Each arm's weights sum to 1, as `target` does."""
+def balancing_weights(sample: Sample, curves: Floats, score: Floats, target: Floats, estimand: str) -> Floats:
+    """Each arm's weights sum to 1, as `target` does. `curves` are further columns to balance."""
     weights = score_weights(score, sample.treated, estimand)
-    means = target @ sample.x
     for arm in (sample.treated, ~sample.treated):
         if np.array_equal(arm, target_rows(sample.treated, estimand)):
             weights[arm] = target[arm]
         else:
-            weights[arm] = _tilted(sample, arm, _capped(weights[arm]), means)
+            weights[arm] = _tilted(sample, curves, arm, _capped(weights[arm]), target)
     return weights
 
 
 def _capped(weights: Floats) -> Floats:
-    """A cap that loosens as the arm grows, as in Ionides' (2008) truncated importance sampling."""
+    """A cap that loosens as the arm grows, as in Ionides' truncated importance sampling."""
     for _ in range(20):
         weights = np.minimum(weights / weights.sum(), max(HEAVIEST / len(weights) ** 0.5, 2 / len(weights)))
     return weights / weights.sum()
 
 
-def _tilted(sample: Sample, arm: Bools, base: Floats, means: Floats) -> Floats:
+def _tilted(sample: Sample, curves: Floats, arm: Bools, base: Floats, target: Floats) -> Floats:
     """The closest balance that keeps enough of the effective sample size; failing all, the base."""
-    x = sample.x[arm]
+    columns = [*sample.x.T, *curves.T]
+    if not columns:
+        return base
+    x, means = np.array([column[arm] for column in columns]).T, np.array([target @ column for column in columns])
     cluster = None if sample.cluster is None else sample.cluster[arm]
     needed = KEPT_SHARE * _effective_sizes(base, cluster)
-    for ridge in RIDGES:
-        found = calibrate(x, base, means, ridge)
+    counts = sample.x.shape[1], curves.shape[1]
+    for ridges in dict.fromkeys(tuple(np.repeat(pair, counts)) for pair in RELAXATIONS):
+        found = calibrate(x, base, means, np.array(ridges))
         if found.converged and np.all(_effective_sizes(found.weights, cluster) >= needed):
             return found.weights
     return base

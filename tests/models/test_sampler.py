@@ -172,8 +172,9 @@ def test_a_flipped_prediction_is_the_prediction_of_a_twin_in_the_other_arm():
     chain = start([treated, x, ~treated], y, Prior(), treated=treated)
     for _ in range(20):
         chain.advance(5)
-    assert chain.predict_flipped() == pytest.approx(np.roll(chain.predict(), 150), abs=1e-3)
-    assert np.corrcoef((chain.predict() - chain.predict_flipped())[:150], x[:150])[0, 1] > 0.9
+    both = chain.predict_both_arms()
+    assert both == pytest.approx(np.tile(chain.predict().reshape(2, 150), 2), abs=1e-3)
+    assert np.corrcoef(both[0] - both[1], x)[0, 1] > 0.9
 
 
 def test_random_intercepts_give_a_cluster_trial_its_true_uncertainty():
@@ -185,7 +186,7 @@ def test_random_intercepts_give_a_cluster_trial_its_true_uncertainty():
     effects = []
     for _ in range(2000):
         chain.advance(1)
-        effects.append(chain.predict()[0] - chain.predict_flipped()[0])
+        effects.append(chain.predict_both_arms()[:, 0] @ [1, -1])
     means = np.bincount(cluster, y) / 20
     error = np.sqrt((means[:30].var(ddof=1) + means[30:].var(ddof=1)) / 30)
     assert np.mean(effects[200:]) == pytest.approx(means[:30].mean() - means[30:].mean(), abs=error / 4)
