@@ -15,10 +15,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyreadstat
-from propensa_store.parquet import split_columns
 
 from propensa.table.options import Limits, ReadOptions
 from propensa.table.read import read_table
+from propensa_store.parquet import split_columns
 
 Format = tuple[Callable[[pd.DataFrame, Path], object], Callable[[Path], object]]
 FORMATS: dict[str, Format] = {
@@ -41,7 +41,7 @@ FORMATS: dict[str, Format] = {
     "excel.xlsx": (lambda frame, path: frame.to_excel(path, index=False), partial(pd.read_excel, engine="calamine")),
     "spss.sav": (pyreadstat.write_sav, pd.read_spss),
     "stata.dta": (pyreadstat.write_dta, pd.read_stata),
-    "sas.xpt": (partial(pyreadstat.write_xport, file_format_version=5), pd.read_sas),
+    "sas.xpt": (partial(pyreadstat.write_xport, file_format_version=5), partial(pd.read_sas, encoding="utf-8")),
 }
 
 

@@ -11,18 +11,19 @@ from propensa.table.dates import plain_dates
 from propensa.table.marks import Marks
 from propensa.table.numbers import file_mark, is_exact, narrowed
 from propensa.table.options import ColumnType, Decimal
+from propensa.table.profile import Reading
 from propensa.table.spellings import Spellings
 from propensa.table.text_column import Hints, Typed, sample, type_text
 
 
 def type_table(
     table: pa.Table,
+    reading: Reading,
     declared: Mapping[str, ColumnType],
     decimal: Decimal | None = None,
-    delimiter: str | None = None,
     each: Callable[..., Iterator[Any]] = map,
-) -> pa.Table:
-    """`each` is `map`, or a thread pool's."""
+) -> tuple[pa.Table, Decimal | None]:
+    """The typed table and the decimal mark of its text. `each` is `map`, or a thread pool's."""
     names = table.column_names
     # A factor's or a categorical's levels are categories, even where they look like numbers.
     factors: dict[str, ColumnType] = {
@@ -31,11 +32,13 @@ def type_table(
     wanted = [(factors | dict(declared)).get(name) for name in names]
     columns = list(each(_plain, table.columns))
     samples = [sample(column) if column.type == pa.string() else None for column in columns]
-    mark = decimal or file_mark(filter(None, samples), delimiter)
-    hints = [Hints(name, kind, mark, bool(decimal), delimiter) for name, kind in zip(names, wanted, strict=True)]
+    mark = decimal or file_mark(filter(None, samples), reading)
+    hints = [
+        Hints(name, kind, mark, bool(decimal), reading.delimiter) for name, kind in zip(names, wanted, strict=True)
+    ]
     typed = list(each(_type_column, columns, samples, hints))
     schema = pa.schema(marks.field(name, column.type) for name, (column, marks) in zip(names, typed, strict=True))
-    return pa.table([column for column, _ in typed], schema=schema)
+    return pa.table([column for column, _ in typed], schema=schema), mark
 
 
 def _type_column(column: pa.ChunkedArray, some: Spellings | None, hints: Hints) -> Typed:

@@ -1,5 +1,6 @@
 """Dates in any one spelling that pandas recognises."""
 
+import re
 import warnings
 
 import pandas as pd
@@ -10,7 +11,9 @@ from pandas.tseries.api import guess_datetime_format
 YEAR, PART = r"(19|20)[0-9]{2}", r"([0-9]{1,2}|[A-Za-z]{3,9}\.?)"
 TIME = r"([ T:,]+[0-9]{1,2}:[0-9]{2}.*)?"
 # Three parts, so that a term such as 2024-25 stays a category.
-DATE = rf"^({YEAR}[-/.]{PART}[-/.][0-9]{{1,2}}|{PART}[-/. ]{PART}([-/. ]|, )({YEAR}|[0-9]{{2}})|[0-9]{{2}}[A-Za-z]{{3}}{YEAR}){TIME}$"
+YEAR_FIRST = rf"{YEAR}[-/.]{PART}[-/.][0-9]{{1,2}}"
+YEAR_LAST = rf"{PART}[-/. ]{PART}([-/. ]|, )({YEAR}|[0-9]{{2}})|[0-9]{{2}}[A-Za-z]{{3}}{YEAR}"
+DATE = rf"^({YEAR_FIRST}|{YEAR_LAST}){TIME}$"
 SHORT_YEAR = r"^([0-9A-Za-z]{{1,3}}[-/. ][0-9A-Za-z]{{1,3}}[-/. ])([{}][0-9])( |$)"
 FORMAT_SAMPLES = 5
 
@@ -46,7 +49,7 @@ def date_readings(texts: pa.Array, dayfirst: bool | None = None) -> dict[str, pa
 
 
 def _guess(text: str, dayfirst: bool) -> str:
-    return guess_datetime_format(text.title(), dayfirst) or ""
+    return guess_datetime_format(re.sub("[A-Z]{3,}", lambda month: month[0].title(), text), dayfirst) or ""
 
 
 def plain_dates(moments: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

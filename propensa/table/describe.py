@@ -1,5 +1,7 @@
 """What each column of a typed table holds."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,10 +13,12 @@ from propensa.table.text_column import Hints, sample, type_text
 from propensa.table.values import value_text
 
 MOST_VALUES = 50
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def profile_table(table: pa.Table) -> TableProfile:
-    return TableProfile(rows=table.num_rows, columns=list(map(profile_column, table.schema, table.columns)))
+def profile_table(table: pa.Table, each: Callable[..., Iterable[ColumnProfile]] = map) -> TableProfile:
+    """`each` is `map`, or a thread pool's."""
+    return TableProfile(rows=table.num_rows, columns=list(each(_profile_column, table.schema, table.columns)))
 
 
 def retype(table: pa.Table) -> pa.Table:
@@ -38,7 +42,7 @@ def _type_name(kind: pa.DataType) -> str:
     return "date" if pa.types.is_temporal(kind) else "text"
 
 
-def profile_column(field: pa.Field, column: pa.ChunkedArray) -> ColumnProfile:
+def _profile_column(field: pa.Field, column: pa.ChunkedArray) -> ColumnProfile:
     marks = Marks.of(field)
     profile = ColumnProfile(
         name=field.name,
@@ -69,14 +73,30 @@ def _describe_numbers(profile: ColumnProfile, column: pa.ChunkedArray) -> None:
 
 def _describe_levels(profile: ColumnProfile, column: pa.ChunkedArray) -> None:
     if len(column[:1000].unique()) > 10 * MOST_VALUES:  # IDs: count them without sorting or listing them
-        keys = value_keys(column.combine_chunks()) if profile.type == "text" else column
-        profile.distinct = pc.count_distinct(keys).as_py()
+        present = column.drop_null()
+        is_text = profile.type == "text"
+        profile.distinct = _count_texts(value_keys(present.combine_chunks())) if is_text else len(present.unique())
         if profile.distinct > MOST_VALUES:
             return
     codes, labels = encode_levels(column)
     profile.distinct = len(labels)
     if len(labels) <= MOST_VALUES:
         profile.values = _commonest_first(labels, np.bincount(codes + 1)[1:])
+
+
+def _count_texts(texts: pa.Array) -> int:
+    """A column of IDs has no repeats, which sorting a checksum of each proves faster than a hash table does."""
+    words = -(-pc.max(pc.binary_length(texts)).as_py() // 8)
+    if words <= 5:
+        padded = pc.ascii_rpad(texts, 8 * words, "\0")
+        cells = np.frombuffer(padded.buffers()[2], np.uint64, len(texts) * words).reshape(-1, words)
+        sums = cells[:, 0].copy()
+        for word in cells.T[1:]:
+            sums = (sums.byteswap() * MIXER).byteswap() * MIXER + word
+        sums.sort()
+        if (sums[1:] != sums[:-1]).all():
+            return len(texts)
+    return len(texts.unique())
 
 
 def _commonest_first(labels: list[str], rows: np.ndarray) -> list[ValueCount]:

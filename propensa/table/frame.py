@@ -8,6 +8,7 @@ import pyarrow as pa
 from propensa.errors import InputError
 from propensa.table.cells import cell_text
 from propensa.table.columns import type_table
+from propensa.table.profile import Reading
 
 
 def frame_column(series: pd.Series) -> pa.ChunkedArray:
@@ -32,4 +33,4 @@ def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None) -> pa.
             code = "ambiguous_column" if count else "unknown_column"
             raise InputError(code, f"The data frame has {count} columns named '{name}'.", columns=[name])
         raw[name] = frame_column(frame.iloc[:, names.index(name)])
-    return type_table(pa.table(raw), {})
+    return type_table(pa.table(raw), Reading(format="frame"), {})[0]

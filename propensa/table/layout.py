@@ -16,13 +16,12 @@ HEAD_ROWS = 100
 MOST_FOOTER_ROWS = 20
 RULING = " \t\r\n\u00a0\0\x1a-=_"  # a row of nothing else is a line under the header, or an empty row
 NUMBER = re.compile(r"[-+$€£]?[0-9][0-9.,]*%?")
-TOTAL = re.compile(
-    r"(grand |overall )?(totals?|sum|average|mean|count|summe|gesamt\w*|totaal|totale|合计|总计)(\s*[:(].*)?", re.I
-)
+TOTAL = re.compile(r"(grand |overall )?(total[es]?|totaal|sum|summe|gesamt\w*|合计|总计)(\s*[:(].*)?", re.IGNORECASE)
+AVERAGE = re.compile(r"(average|mean|count):?", re.IGNORECASE)
 
 
 def filled(row: Sequence[object]) -> list[str]:
-    return [text for cell in row if (text := (cell_text(cell) or "").strip())]
+    return [text for cell in row if cell is not None and (text := str(cell).strip())]
 
 
 def empty_file() -> InputError:
@@ -72,12 +71,14 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
 
 def _is_footer(table: pa.Table, row: int) -> bool:
     cells = [column[row].as_py() for column in table.columns]
-    texts = filled(cells)
-    if len(texts) == 1 and len(cells) > 2:  # a note, such as '(120 rows affected)'
-        return bool(filled(cells[:1])) and not re.fullmatch(r"[\w.@-]+", texts[0])
+    if not (texts := filled(cells)):
+        return True
     label = next(i for i, cell in enumerate(cells) if filled([cell]))
-    # 'Average' may as well be a student's rating, but then other rows hold it too.
-    return bool(TOTAL.fullmatch(texts[0])) and pc.index(table.column(label), cells[label]).as_py() == row
+    if len(texts) == 1 and len(cells) > 2 and label == 0 and not re.fullmatch(r"[\w.@-]+", texts[0]):
+        return True  # a note, such as '(120 rows affected)'
+    # 'Average' may as well be a student's rating, but then the row is complete or others hold it too.
+    summary = TOTAL.fullmatch(texts[0]) or (AVERAGE.fullmatch(texts[0]) and len(texts) < len(cells))
+    return bool(summary) and pc.index(table.column(label), cells[label]).as_py() == row
 
 
 def data_rows(header: Sequence[object], columns: Sequence[pa.ChunkedArray]) -> tuple[pa.Table, int]:

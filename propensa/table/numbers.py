@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from propensa.arrays import Bools, Floats
 from propensa.table.options import Decimal
+from propensa.table.profile import Reading
 from propensa.table.spellings import Spellings, holds
 
 CURRENCY = r"(?:US|CA|AU|NZ|R|C|A)?\p{Sc}|USD|EUR|GBP|CAD|AUD|CHF|SEK|NOK|DKK|PLN|kr\.?|zł"
@@ -31,6 +32,10 @@ class Numbers:
 
     @classmethod
     def of(cls, texts: pa.Array) -> "Numbers":
+        if pc.all(pc.ascii_is_decimal(pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ""))).as_py():
+            return cls(
+                _read(texts, ".", ","), _read(texts, ",", "."), pa.repeat("", len(texts))
+            )  # no signs to split off
         parts = pc.extract_regex(_narrow_characters(texts), PARTS)
         sign, before, inner, digits, after, close = parts.flatten()
         signs = pc.binary_join_element_wise(sign, inner, close, "")
@@ -68,18 +73,18 @@ def _read(digits: pa.Array, mark: str, thousands: str) -> Floats:
     return np.asarray(valid.cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
-def file_mark(samples: Iterable[Spellings], delimiter: str | None) -> Decimal | None:
+def file_mark(samples: Iterable[Spellings], reading: Reading) -> Decimal | None:
     """The decimal mark that a file's clear columns agree on, which settles columns such as 1,234 or 1.234."""
-    shown = set()
+    shown = {reading.decimal} - {None}
     for cells in samples:
         if pc.any(pc.match_substring_regex(cells.texts, "[0-9][.,]|[.,][0-9]")).as_py():
             numbers = Numbers.of(cells.texts)
             mark = numbers.shown_mark(cells)
             if mark and 2 * cells.count(np.isfinite(numbers.under(mark))) > cells.count(cells.present):
                 shown.add(mark)
-    if "." in shown and delimiter == ",":
+    if "." in shown and reading.delimiter == ",":
         return "."
-    return shown.pop() if len(shown) == 1 else None
+    return "." if shown == {"."} else "," if shown == {","} else None
 
 
 def narrowed(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

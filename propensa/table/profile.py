@@ -40,6 +40,7 @@ class Reading(BaseModel):
     format: str = Field(description="`csv`, `excel`, `parquet`, `json`, `spss`, `stata` or `sas`.")
     encoding: str | None = Field(None, description="How its bytes became text.")
     delimiter: str | None = Field(None, description="What separates its cells.")
+    decimal: str | None = Field(None, description="The decimal mark that its numbers show, if they do.")
     sheet: str | None = Field(None, description="The workbook's sheet that was read.")
     header_row: int | None = Field(None, description="The row of the column names, from 1.")
     footer_rows: int = Field(0, description="Rows of totals or notes below the data, which were left out.")

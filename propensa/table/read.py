@@ -14,7 +14,7 @@ from python_calamine import CalamineError, PasswordError
 
 from propensa.errors import InputError, listed
 from propensa.table.columns import type_table
-from propensa.table.describe import profile_column
+from propensa.table.describe import profile_table
 from propensa.table.formats.delimited import read_delimited
 from propensa.table.formats.encoding import to_utf8
 from propensa.table.formats.parquet import read_parquet
@@ -63,9 +63,8 @@ def read_table(path: Path, name: str, options: ReadOptions, limits: Limits) -> t
     table = with_clean_names(table)
     declared = _declared_types(options, table.column_names)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        table = type_table(table, declared, options.decimal, reading.delimiter, pool.map)
-        columns = list(pool.map(profile_column, table.schema, table.columns))
-    return table, TableProfile(rows=table.num_rows, columns=columns, reading=reading)
+        table, reading.decimal = type_table(table, reading, declared, options.decimal, pool.map)
+        return table, profile_table(table, pool.map).model_copy(update={"reading": reading})
 
 
 def _read(data: pa.Buffer, name: str, options: ReadOptions, limits: Limits) -> tuple[pa.Table, Reading]:

@@ -40,6 +40,15 @@ def holds(mask: pa.Array) -> Bools:
     return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))
 
 
+def cleaned(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Without padding, and null where a cell says that it has no value."""
+    texts = pc.utf8_trim(texts, PADDING)
+    if pc.any(pc.starts_with(texts, '="')).as_py():  # how exports protect leading zeros from Excel
+        texts = pc.replace_substring_regex(texts, r'^="([^"]*)"$', r"\1")
+    empty = pc.is_in(texts, NO_VALUE)
+    return pc.if_else(empty, None, texts) if pc.any(empty).as_py() else texts
+
+
 @dataclass(frozen=True)
 class Spellings:
     texts: pa.Array  # unpadded, null for no value, in the order of their first rows
@@ -48,10 +57,7 @@ class Spellings:
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> "Spellings":
         encoded = pc.dictionary_encode(column).combine_chunks()
-        texts = pc.utf8_trim(encoded.dictionary, PADDING)
-        if pc.any(pc.starts_with(texts, '="')).as_py():  # how exports protect leading zeros from Excel
-            texts = pc.replace_substring_regex(texts, r'^="([^"]*)"$', r"\1")
-        return cls(pc.if_else(pc.is_in(texts, NO_VALUE), None, texts), encoded.indices)
+        return cls(cleaned(encoded.dictionary), encoded.indices)
 
     @cached_property
     def rows(self) -> Ints:

@@ -12,10 +12,12 @@ from propensa.table.dates import DATE, date_readings, plain_dates
 from propensa.table.marks import Marks
 from propensa.table.numbers import PARTS, Numbers, narrowed
 from propensa.table.options import ColumnType, Decimal
-from propensa.table.spellings import Spellings, holds
+from propensa.table.spellings import Spellings, cleaned, holds
 
 Typed = tuple[pa.ChunkedArray, Marks]
 SAMPLE_ROWS = 1000
+MOST_DIGITS = 15
+LIKE_A_NUMBER = f"{PARTS}|[０-９]|[0-9][\u00a0\u2009\u202f]"
 TRUE, FALSE = ["true", "1", "yes", "y", "t"], ["false", "0", "no", "n", "f"]
 
 
@@ -37,7 +39,7 @@ def sample(column: pa.ChunkedArray) -> Spellings:
 
 
 def type_text(column: pa.ChunkedArray, some: Spellings, hints: Hints) -> Typed:
-    if hints.declared in (None, "number") and (typed := _measurements(column, some, hints)):
+    if hints.declared is None and len(column) > SAMPLE_ROWS and (typed := _shortcut(column, some, hints)):
         return typed
     cells = Spellings.of(column)
     if hints.declared == "boolean":
@@ -49,7 +51,7 @@ def type_text(column: pa.ChunkedArray, some: Spellings, hints: Hints) -> Typed:
     if hints.declared is None and cells.present.any():
         # The sample spares a long column of names or IDs every attempt at parsing.
         looks = some if some.present.any() else cells
-        if _some_match(looks, f"{PARTS}|[０-９]|[0-9][\u00a0\u202f]") and (typed := _numbers(cells, hints)):
+        if _some_match(looks, LIKE_A_NUMBER) and (typed := _numbers(cells, hints)):
             return typed
         if _some_match(looks, DATE) and (typed := _dates(cells, hints)):
             return typed
@@ -86,24 +88,41 @@ def _booleans(cells: Spellings, true: list[str], false: list[str]) -> pa.Array:
     return pc.less(place, len(true))
 
 
-def _measurements(column: pa.ChunkedArray, some: Spellings, hints: Hints) -> Typed | None:
-    """Plain decimals in one cast: they seldom repeat, so collecting their spellings would cost more."""
-    if len(some.texts) < SAMPLE_ROWS / 2 or hints.decimal is None:
+def _shortcut(column: pa.ChunkedArray, some: Spellings, hints: Hints) -> Typed | None:
+    """The same answer without collecting spellings, for plain integers, plain decimals and IDs."""
+    texts = some.texts.filter(some.present)
+    if pc.all(pc.ascii_is_decimal(texts)).as_py():
+        return _plain_numbers(column, pa.int64()) if _only_short_integers(column) else None
+    if len(texts) < SAMPLE_ROWS / 2:
         return None
-    if not _some_match(some, rf"^-?[0-9]*[{hints.decimal}][0-9]*[1-9]$"):
+    if hints.decimal == "." and pc.any(pc.match_substring_regex(texts, r"^-?[0-9]+\.[0-9]+$")).as_py():
+        return _plain_numbers(column, pa.float64())
+    if _some_match(some, f"{LIKE_A_NUMBER}|{DATE}"):
         return None
-    if hints.decimal == ",":
-        if pc.any(pc.match_substring(column, ".")).as_py():
-            return None
-        column = pc.replace_substring(column, ",", ".")
-    if not some.present.all():
-        column = pc.if_else(pc.is_in(column, some.texts.filter(~some.present).fill_null("NULL")), None, column)
+    return cleaned(column), Marks()
+
+
+def _only_short_integers(column: pa.ChunkedArray) -> bool:
+    """Whether no cell has a leading zero or more digits than a float holds."""
+    for chunk in filter(len, column.chunks):
+        _, offsets, data = chunk.buffers()
+        starts = np.frombuffer(offsets, np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
+        widths = np.diff(starts)
+        if widths.max() > MOST_DIGITS or ord("0") in np.frombuffer(data, np.uint8)[starts[:-1][widths > 1]]:
+            return False
+    return True
+
+
+def _plain_numbers(column: pa.ChunkedArray, kind: pa.DataType) -> Typed | None:
+    if pc.min(widths := pc.binary_length(column)).as_py() == 0:
+        column = pc.if_else(pc.equal(widths, 0), None, column)
     try:
-        values = column.cast(pa.float64())
+        values = column.cast(kind)
     except pa.ArrowInvalid:
         return None
-    note = "Read with a decimal comma." if hints.decimal == "," else None
-    return (values, Marks(note=note)) if pc.all(pc.is_finite(values)).as_py() else None
+    if kind == pa.int64():
+        return values, Marks()
+    return (narrowed(values), Marks()) if pc.all(pc.is_finite(values)).as_py() else None
 
 
 def _numbers(cells: Spellings, hints: Hints) -> Typed | None:
@@ -140,7 +159,7 @@ def _codes(cells: Spellings, hints: Hints) -> Typed | None:
         return None
     widths = pc.binary_length(cells.texts).fill_null(0).to_numpy()
     padded = holds(pc.starts_with(cells.texts, "0")) & (widths > 1)
-    if widths.max() > 15 or (padded.any() and np.ptp(widths[cells.present]) == 0):
+    if widths.max() > MOST_DIGITS or (padded.any() and np.ptp(widths[cells.present]) == 0):
         kept = pc.if_else(cells.present, cells.texts, None)
         return cells.spread(kept), Marks(note="Kept as text, for its leading zeros or its many digits.")
     if padded.any():

@@ -1,4 +1,4 @@
-"""CSV and TSV. Every cell is read as text, so that IDs keep their zeros and digits."""
+"""CSV and TSV. All but plain decimals is read as text, so that IDs keep their zeros and digits."""
 
 import csv
 import io
@@ -17,12 +17,14 @@ from clevercsv import Detector
 from propensa.errors import InputError
 from propensa.table.cells import from_rows
 from propensa.table.layout import HEAD_ROWS, MOST_FOOTER_ROWS, data_rows, filled, find_header
-from propensa.table.limits import check_shape
+from propensa.table.limits import CELL_BYTES, check_shape
 from propensa.table.options import Limits, ReadOptions
 from propensa.table.profile import Reading
-from propensa.table.unpack import BLOCK, head
+from propensa.table.unpack import head
+from propensa.table.values import value_key
 
 DELIMITERS = [",", ";", "\t", "|"]
+NULLS = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "#N/A", "."]  # in columns of decimals
 SAMPLE_BYTES = 2**18
 LONGEST_LINE = 2**24
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
@@ -36,6 +38,8 @@ class Body:
     first_line: int
     delimiter: str
     width: int
+    decimal: str | None
+    decimals: list[int]  # the columns whose first rows are plain decimals
 
 
 def read_delimited(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tuple[pa.Table, Reading]:
@@ -49,9 +53,13 @@ def read_delimited(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tup
     header, last_line = ended[position]
     header = _fitted(header, rows[position + 1 :])
     start = len("".join(lines[:last_line]).encode())
-    columns = _read_body(Body(data[start:], last_line + 1, delimiter, len(header)), limits)
+    decimal, decimals = _plain_decimals(header, rows[position + 1 :], delimiter, options)
+    columns = _read_body(Body(data[start:], last_line + 1, delimiter, len(header), decimal, decimals), limits)
     table, footer_rows = data_rows(header, columns)
-    return table, Reading(format="csv", delimiter=delimiter, header_row=position + 1, footer_rows=footer_rows)
+    reading = Reading(
+        format="csv", delimiter=delimiter, decimal=decimal, header_row=position + 1, footer_rows=footer_rows
+    )
+    return table, reading
 
 
 def _text(data: pa.Buffer) -> io.TextIOWrapper:
@@ -91,35 +99,76 @@ def _fitted(header: list[str], rows: list[list[str]]) -> list[str]:
     return (header + [""] * width)[:width]
 
 
+def _plain_decimals(
+    header: list[str], rows: list[list[str]], delimiter: str, options: ReadOptions
+) -> tuple[str | None, list[int]]:
+    """The decimal mark and the columns that Arrow can convert while it parses, which halves their cost."""
+    declared = {value_key(name) for name in options.column_types or {}}
+    columns = list(zip(*(row for row in rows if len(row) == len(header)), strict=True))
+    for mark in [options.decimal] if options.decimal else ".,":
+        plain = re.compile(rf"-?[0-9]+([{mark}][0-9]+)?([eE][-+]?[0-9]+)?").fullmatch
+        clear = re.compile(rf"[{mark}]([0-9]{{1,2}}|[0-9]{{4,}})$|^-?0[{mark}]").search  # unlike 1.234
+        found = [
+            number
+            for number, cells in enumerate(columns)
+            if any(map(clear, cells))
+            and all(cell in NULLS or plain(cell) for cell in cells)
+            and value_key(header[number]) not in declared
+        ]
+        if found and mark != delimiter:
+            return mark, found
+    return None, []
+
+
 def _read_body(body: Body, limits: Limits) -> list[pa.ChunkedArray]:
-    codes = np.frombuffer(body.data, np.uint8)
-    line_end = ord("\n" if b"\n" in head(body.data, SAMPLE_BYTES) else "\r")
-    lines = sum(np.count_nonzero(codes[at : at + BLOCK] == line_end) for at in range(0, len(codes), BLOCK))
-    if lines > limits.rows or lines * body.width * 8 > limits.unpacked_bytes:
+    # A cell takes at least a byte, so most files are within the limits by their size alone.
+    most_rows = min(limits.rows, limits.unpacked_bytes // (CELL_BYTES * body.width))
+    if body.data.size > most_rows * body.width and _lines(body) > most_rows:
         _count_rows(body, limits)
-    try:
-        table = arrow_csv.read_csv(pa.BufferReader(body.data), **_arrow_options(body))
-    except pa.ArrowInvalid:
-        return from_rows(_irregular_rows(body), body.width)
+    quoted = _count(body.data, '"') > 0
     # Arrow keeps the quotes after a space, and lets an unclosed quote swallow the rows below it.
-    spaced = f'{body.delimiter} "'.encode() in head(body.data, SAMPLE_BYTES)
-    if spaced or (lines > len(table) and any(map(_spans_rows, table.columns, [body] * body.width))):
-        return from_rows(_irregular_rows(body), body.width)
-    return list(table.columns)
+    if f'{body.delimiter} "'.encode() not in head(body.data, SAMPLE_BYTES):
+        table = _parse(body, quoted, body.decimals)
+        if table is None and body.decimals:  # a word further down
+            table = _parse(body, quoted, [])
+        if table is not None and not (quoted and _lines(body) > len(table) and _spans_rows(table, body)):
+            return list(table.columns)
+    return from_rows(_irregular_rows(body), body.width)
 
 
-def _spans_rows(column: pa.ChunkedArray, body: Body) -> bool:
-    broken = column.filter(pc.match_substring(column, "\n"))
-    return bool(pc.any(pc.greater_equal(pc.count_substring(broken, body.delimiter), body.width - 1)).as_py())
+def _count(data: pa.Buffer, character: str) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    blocks = (codes[start : start + SAMPLE_BYTES] for start in range(0, len(codes), SAMPLE_BYTES))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
-def _arrow_options(body: Body) -> dict[str, object]:
-    names = [str(number) for number in range(body.width)]
+def _lines(body: Body) -> int:
+    return _count(body.data, "\n") or _count(body.data, "\r")
+
+
+def _parse(body: Body, quoted: bool, decimals: list[int]) -> pa.Table | None:
+    try:
+        return arrow_csv.read_csv(pa.BufferReader(body.data), **_arrow_options(body, quoted, decimals))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _spans_rows(table: pa.Table, body: Body) -> bool:
+    for column in table.columns:
+        if column.type == pa.string():
+            broken = column.filter(pc.or_(pc.match_substring(column, "\n"), pc.match_substring(column, "\r")))
+            if (pc.max(pc.count_substring(broken, body.delimiter)).as_py() or 0) >= body.width - 1:
+                return True
+    return False
+
+
+def _arrow_options(body: Body, quoted: bool, decimals: list[int]) -> dict[str, object]:
+    types = {str(number): pa.string() for number in range(body.width)} | {str(n): pa.float64() for n in decimals}
     return {
-        "read_options": arrow_csv.ReadOptions(column_names=names, block_size=max(2**20, 2**14 * body.width)),
-        "parse_options": arrow_csv.ParseOptions(delimiter=body.delimiter, newlines_in_values=True),
+        "read_options": arrow_csv.ReadOptions(column_names=list(types), block_size=max(2**20, 2**14 * body.width)),
+        "parse_options": arrow_csv.ParseOptions(delimiter=body.delimiter, newlines_in_values=quoted),
         "convert_options": arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
+            column_types=types, null_values=NULLS, decimal_point=body.decimal or ".", check_utf8=False
         ),
     }
 
@@ -128,7 +177,7 @@ def _count_rows(body: Body, limits: Limits) -> None:
     """Lines may be empty or within a cell, so only a parser can tell whether there are too many rows."""
     rows = 0
     try:
-        for batch in arrow_csv.open_csv(pa.BufferReader(body.data), **_arrow_options(body)):
+        for batch in arrow_csv.open_csv(pa.BufferReader(body.data), **_arrow_options(body, True, [])):
             rows += len(batch)
             check_shape(rows - MOST_FOOTER_ROWS, body.width - 1, limits)
     except pa.ArrowInvalid:

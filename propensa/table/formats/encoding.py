@@ -1,9 +1,10 @@
 """Text files as UTF-8."""
 
 import codecs
-import re
+from itertools import filterfalse
 
 import chardet
+import numpy as np
 import pyarrow as pa
 
 from propensa.errors import InputError
@@ -15,24 +16,27 @@ CANDIDATES = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "gb18030", "cp932", "cp949"),
 )
-BLOCK = 2**20
-SAMPLE = 2**14
+BLOCK = 2**16
+SAMPLE = 2**12
+BREAKS = bytes.maketrans(b"\r,;\t\0", b"\n" * 5)
 
 
 def _sample(data: pa.Buffer) -> bytes:
     """The cells that tell encodings apart, wherever in the file they are."""
     start = head(data, 4096)
-    if start.count(0) > len(start) / 8:  # two or four bytes a character
+    # Two or four bytes a character, or no text at all.
+    if start.count(0) > len(start) / 8 or sum(map(start.count, range(1, 9))) > len(start) / 100:
         return start
-    cells: list[bytes] = []
+    codes, cells = np.frombuffer(data, np.uint8), bytearray()
     for offset in range(0, data.size, BLOCK):
-        block = head(data[offset:], BLOCK)
-        if not block.isascii():
-            whole = re.split(rb"[\r\n,;\t\0]", block)[bool(offset) : -1 if len(block) == BLOCK else None]
-            cells += [cell for cell in whole if not cell.isascii()]
-            if sum(map(len, cells)) > SAMPLE:
+        if codes[offset : offset + BLOCK].max() > 127:
+            block = head(data[offset:], BLOCK)
+            # The block's edges may cut a character in two.
+            whole = block.translate(BREAKS).split(b"\n")[bool(offset) : -1 if len(block) == BLOCK else None]
+            cells += b"".join(cell + b" " for cell in filterfalse(bytes.isascii, whole))
+            if len(cells) > SAMPLE:
                 break
-    return b" ".join(cells)
+    return bytes(cells)
 
 
 def known_encoding(name: str) -> str:

@@ -33,7 +33,9 @@ def read_records(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tuple
         rows += len(batch)
         check_shape(rows, len(names), limits)
     columns = {name: stack([part.get(name, pa.nulls(size)) for size, part in parts]) for name in names}
-    return pa.table(columns), Reading(format="json")
+    parents = {name.rpartition(".")[0] for name in names}  # a nested object that is null in a whole batch
+    kept = {name: column for name, column in columns.items() if name not in parents or column.null_count < rows}
+    return pa.table(kept), Reading(format="json")
 
 
 def _parse(text: bytes, line: int | None = None) -> Any:
@@ -60,9 +62,10 @@ def _listed(document: Any) -> Iterable[Any]:
         return lists[0]
     if not lists and all(isinstance(member, list) and len(member) == len(members[0]) for member in members):
         return (dict(zip(document, row, strict=True)) for row in zip(*members, strict=True))
-    if members and all(isinstance(member, dict) and member.keys() == members[0].keys() for member in members):
-        if all(key.isdecimal() for key in members[0]):
-            return ({name: cells[key] for name, cells in document.items()} for key in members[0])
+    index = members[0].keys() if members and isinstance(members[0], dict) else ()
+    same_index = all(isinstance(member, dict) and member.keys() == index for member in members)
+    if same_index and all(key.isdecimal() for key in index):
+        return ({name: cells[key] for name, cells in document.items()} for key in index)
     raise InputError("unreadable_file", f"The JSON is an object without one list of records. {EXPECTED}", "/file")
 
 

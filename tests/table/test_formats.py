@@ -1,0 +1,255 @@
+"""Each way of saving a table gives the table that was saved."""
+
+import gzip
+import io
+import json
+import zipfile
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+import pytest
+
+from propensa.table.frame import from_frame
+
+TRUTH = {
+    "id": ["007", "012", "113", "214"],
+    "name": ["Muñoz, José", "O’Brien", 'Ann "Al" Lee', "Søren; Crème"],
+    "tutored": ["yes", "no", "no", "yes"],
+    "gpa": [3.25, None, 2.5, 3.125],
+    "sat": [1180, 990, None, 1420],
+    "start": [date(2024, 1, 31), date(2024, 2, 1), date(2023, 9, 15), None],
+}
+FRAME = pd.DataFrame(TRUTH)
+CSV = FRAME.to_csv(index=False)
+HEADER, *ROWS = CSV.splitlines(keepends=True)
+BODY = "".join(ROWS)
+RECORDS = pa.table(TRUTH).to_pylist()
+GRID = [list(TRUTH), *map(list, zip(*TRUTH.values(), strict=True))]
+
+
+def zipped(**members):
+    sink = io.BytesIO()
+    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return sink.getvalue()
+
+
+def workbook(merge=None, **sheets):
+    book, sink = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        if merge:
+            sheet.merge_cells(merge)
+    book.save(sink)
+    return sink.getvalue()
+
+
+TWINS = {
+    "plain": CSV,
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "pipes": FRAME.to_csv(index=False, sep="|"),
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "all quoted": FRAME.to_csv(index=False, quoting=1),
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")},
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "no last line end": CSV.rstrip(),
+    "end-of-file mark": CSV + "\x1a",
+    "title": "Tutoring, fall 2024\n\n" + CSV,
+    "padded title": "Tutoring,,,,,\nYear:,2024,,,,\n,,,,,\n" + CSV,
+    "group names": "Student,,,Marks,,\n" + CSV,
+    "sep line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "empty rows": HEADER + "\n,,,,,\n  \n" + BODY + ",,,,,\n\n",
+    "ruled header": HEADER + "--,----,---,---,---,---\n" + BODY,
+    "totals": CSV + "Total,,,8.875,3590,\n",
+    "footer": CSV + "\n(4 rows affected)\n",
+    "padded": FRAME.map(lambda v: "" if pd.isna(v) else f" {v}\u00a0").add_suffix(" ").to_csv(index=False),
+    "space after delimiter": FRAME.to_csv(index=False, quoting=1).replace('","', '", "'),
+    "trailing delimiter": CSV.replace("\n", ",\n"),
+    "trailing delimiter in rows": HEADER + BODY.replace("\n", ",\n"),
+    "trailing delimiter in header": HEADER.replace("\n", ",\n") + BODY,
+    "gzip": gzip.compress(CSV.encode("utf-16")),
+    "zip": zipped(students=CSV),
+    "parquet": FRAME.set_axis([5, 1, 9, 2]).to_parquet(),
+    "json": json.dumps(RECORDS, default=str, indent=1),
+    "json in utf-16": json.dumps(RECORDS, default=str, ensure_ascii=False).encode("utf-16"),
+    "json envelope": json.dumps({"count": 4, "data": RECORDS}, default=str),
+    "json columns": json.dumps(TRUTH, default=str),
+    "pandas json": FRAME.to_json(date_format="iso"),
+    "json lines": "\r\n".join(json.dumps(record, default=str) for record in RECORDS) + "\n\n",
+    "excel": workbook(Data=GRID),
+    "excel with notes": workbook(Notes=[["Read me"], ["By the registrar"]], Data=GRID),
+    "excel offset": workbook(Data=[[], [None, "Tutoring"], *([None, *row] for row in GRID), [], [None, "Total"]]),
+}
+
+
+@pytest.mark.parametrize("twin", TWINS)
+def test_a_file_gives_its_clean_twin(read, twin):
+    table, profile = read(TWINS[twin])
+    assert table.to_pydict() == TRUTH
+    assert [column.type for column in profile.columns] == ["text", "text", "text", "number", "integer", "date"]
+    assert not any(column.stray or column.ambiguity for column in profile.columns)
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_sav, pyreadstat.write_dta, pyreadstat.write_xport])
+def test_statistical_files_give_their_clean_twin(read, tmp_path, write):
+    write(FRAME, tmp_path / "saved")
+    assert read((tmp_path / "saved").read_bytes())[0].to_pydict() == TRUTH
+
+
+def test_a_data_frame_is_typed_as_its_upload(read):
+    assert from_frame(FRAME).equals(read(CSV)[0])
+    assert from_frame(FRAME.astype(object).add_suffix(" "), ["sat"]).to_pydict() == {"sat": TRUTH["sat"]}
+
+
+def test_a_data_frame_may_hold_anything():
+    frame = pd.DataFrame(
+        {
+            "mixed": [1, "2.5", None],
+            "code": pd.Categorical([10, 20, 10]),
+            "band": pd.cut([1, 5, 1], [0, 2, 9]),
+            "term": pd.period_range("2024-01", periods=3, freq="M"),
+            "single": np.float32([2.95, np.nan, 1]),
+            "flag": pd.array([True, None, False]),
+            "long": [2**63 + 1, 2**70, 1],
+            "list": [[1], [2, 3], None],
+        }
+    )
+    assert from_frame(frame).slice(0, 2).to_pydict() == {
+        "mixed": [1, 2.5],
+        "code": ["10", "20"],
+        "band": ["(0, 2]", "(2, 9]"],
+        "term": ["2024-01", "2024-02"],
+        "single": [2.95, None],
+        "flag": [True, None],
+        "long": [str(2**63 + 1), str(2**70)],
+        "list": ["[1]", "[2, 3]"],
+    }
+    assert from_frame(frame[:0]).num_rows == 0
+
+
+def test_value_labels_stand_for_their_codes(read, tmp_path):
+    frame = pd.DataFrame({"arm": [1, 2, 1], "scale": [1, 4, 7], "age": [19, 99, 21]})
+    labels = {"arm": {1: "Tutored", 2: "Not"}, "scale": {1: "low", 7: "high"}, "age": {99: "Refused"}}
+    pyreadstat.write_sav(frame, tmp_path / "saved", variable_value_labels=labels)
+    table, profile = read(saved := (tmp_path / "saved").read_bytes())
+    assert table["arm"].to_pylist() == ["Tutored", "Not", "Tutored"]
+    assert table["scale"].to_pylist() == [1, 4, 7]
+    assert (profile.columns[2].stray.row, profile.columns[2].stray.value) == (2, "Refused")
+    assert read(saved, column_types={"arm": "integer"})[0]["arm"].to_pylist() == [1, 2, 1]
+
+
+def test_the_profile_says_how_the_file_was_read(read):
+    text = "Title\n\n" + FRAME.to_csv(index=False, sep=";", decimal=",") + "Total;;;8,875;3590;\n"
+    assert read(text.encode("cp1252"))[1].reading.model_dump(exclude_none=True) == {
+        "format": "csv", "encoding": "cp1252", "delimiter": ";", "decimal": ",",
+        "header_row": 3, "footer_rows": 1,
+    }
+
+
+def test_options_overrule_the_reader(read):
+    text = "a:b:c\nŁódź:2021:2022\nx:1,234:5\n".encode("cp1250")
+    table, _ = read(
+        text, encoding="windows-1250", delimiter=":", header_row=2, decimal=",", column_types={"2022": "text"}
+    )
+    assert table.to_pydict() == {"Łódź": ["x"], "2021": [1.234], "2022": ["5"]}
+
+
+def test_an_accent_far_down_decides_the_encoding(read):
+    table, _ = read(("a,b\n" + "x,1\n" * 300_000 + "Muñoz,2\n").encode("cp1252"))
+    assert table["a"][-1].as_py() == "Muñoz"
+
+
+def test_one_of_several_sheets_must_be_chosen(read, refusal):
+    book = workbook(Fall=GRID, Spring=GRID[:3])
+    assert "'Fall', 'Spring'" in refusal(book).message
+    assert [read(book, sheet=sheet)[1].rows for sheet in ("Fall", "spring", "2")] == [4, 2, 2]
+    assert refusal(book, sheet="Summer").code == "unknown_sheet"
+
+
+def test_a_merged_cell_fills_its_rows(read):
+    rows = [[], [None, "campus", "a", "b"], [None, "North", 1, 2], [None, None, 3, 4], [None, None, 5, 6]]
+    table, profile = read(workbook(merge="B3:B4", Data=rows))
+    assert table["campus"].to_pylist() == ["North", "North", None]
+    assert profile.reading.header_row == 2
+
+
+def test_a_stored_number_is_not_read_as_thousands(read):
+    _, profile = read(workbook(Data=[["gpa"], ["2,95"], [3.125], ["1,5"]]))
+    assert profile.columns[0].stray.row == 2
+
+
+def test_json_may_be_nested_mixed_and_incomplete(read):
+    records = [{"id": 1234567890123456789, "home": {"city": "Leeds"}, "gpa": 3}] * 5000
+    table, _ = read(json.dumps([*records, {"id": 2, "home": None, "gpa": "2.5", "late": True}]))
+    assert table.slice(4999).to_pydict() == {
+        "id": ["1234567890123456789", "2"],
+        "home.city": ["Leeds", None],
+        "gpa": [3, 2.5],
+        "late": [None, True],
+    }
+
+
+def test_names_are_kept_and_namesakes_numbered(read):
+    table, _ = read(',weights,a b,"GPA\n(4.0)",学号,x,x,same,same\n0,1,2,3,4,5,6,7,7\n')
+    assert table.column_names == ["column 1", "weights", "a b", "GPA (4.0)", "学号", "x (1)", "x (2)", "same"]
+
+
+def test_a_cell_may_hold_lines_and_delimiters(read):
+    assert read('a,b\n1,"x,\ny"\n2,z\n')[0]["b"].to_pylist() == ["x,\ny", "z"]
+
+
+def test_a_last_student_is_no_footer(read):
+    assert read("rating,a,b\nAverage,1,2\nGood,3,4\nAverage,5,6\n")[1].rows == 3
+    assert read("rating,a,b\nLow,1,2\nGood,3,4\nAverage,5,6\n")[1].rows == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "cause"),
+    [
+        ("", "empty_file", "no rows"),
+        ("\n \n", "empty_file", "no rows"),
+        ("a,b,c", "empty_file", "no rows"),
+        ("[]", "empty_file", "no rows"),
+        ("1,2,3\n4,5,6\n", "no_header", "Row 1"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "ragged_row", "Line 3 has 2"),
+        ("a,b,c\n1,2,3\n4\n6,7,8\n", "ragged_row", "Line 3 has 1"),
+        ("a,b,c\n1,2,3\nLee, Ann,5,6\n", "ragged_row", "Line 3 has 4"),
+        ('a,b,c\n1,2,x\n4,5,"y\n6,7,z\n', "unclosed_quote", "Line 3"),
+        ('{"a": 1}\n{"a": 2}\n{"a": }\n', "invalid_json", "line 3"),
+        ("[[1, 2]]", "unreadable_file", "no records"),
+        ("<html><table>", "unreadable_file", "web page"),
+        (zipped(a=CSV, b=CSV), "unreadable_file", "'a', 'b'"),
+        *[(TWINS[twin][:-30], "unreadable_file", "cut short") for twin in ("gzip", "parquet", "excel")],
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "unreadable_file", "known format"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_a_refusal_names_its_cause(refusal, content, code, cause):
+    error = refusal(content)
+    assert error.code == code
+    assert cause in error.message
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"encoding": "utf-8"}, "wrong_encoding"),
+        ({"encoding": "zlib"}, "unknown_encoding"),
+        ({"header_row": 9}, "no_header"),
+        ({"column_types": {"nothing": "text"}}, "unknown_column"),
+        ({"column_types": {"gpa": "integer"}}, "wrong_column_type"),
+        ({"column_types": {"name": "date"}}, "wrong_column_type"),
+    ],
+)
+def test_an_option_that_does_not_fit_is_refused(refusal, options, code):
+    assert refusal(TWINS["cp1252"], **options).code == code
