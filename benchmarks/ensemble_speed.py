@@ -103,8 +103,8 @@ def time_one_size(rows: int, columns: int, levels: int, options: argparse.Namesp
     sample = prepared(draw_assignment(options.assignment, rows, columns, options.seed, levels=levels)[0])
     cells = [f"{rows:,} x {columns}" + (f" and a category of {levels} levels" if levels else "")]
     for spec in (LogisticPropensity(), ForestPropensity(), EnsemblePropensity()):
-        start, cpu_start = time.perf_counter(), time.process_time()
         with threadpool_limits(1):
+            start, cpu_start = time.perf_counter(), time.process_time()
             fit_scores(sample, spec, Run(threads=options.threads))
         cells.append(f"{time.perf_counter() - start:.3f} ({time.process_time() - cpu_start:.3f})")
     return f"| {' | '.join(cells)} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} |"
