@@ -98,7 +98,7 @@ class Command:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.arguments, self.settings = folder, list(arguments), settings
         self.program = PROPENSA
-        self.process: psutil.Popen
+        self.process: subprocess.Popen[bytes]
 
     def start(self) -> Self:
         self.launch()
@@ -107,7 +107,7 @@ class Command:
 
     def launch(self) -> None:
         with (self.folder / "output.log").open("w") as log:
-            self.process = psutil.Popen(
+            self.process = subprocess.Popen(
                 [self.program, *self.arguments],
                 cwd=self.folder,
                 env=environment(**self.settings),
@@ -138,7 +138,7 @@ class Command:
         raise RuntimeError(f"{self.arguments[0]} ended early:\n{self.output}")
 
     def children(self) -> list[psutil.Process]:
-        return self.process.children() if self.running else []
+        return psutil.Process(self.process.pid).children() if self.running else []
 
     def command(self, *arguments: str) -> str:
         """What another `propensa` command prints, given the same settings."""
@@ -151,12 +151,10 @@ class Command:
 
     def stop(self) -> int:
         """SIGTERM, and the exit status."""
-        with suppress(psutil.NoSuchProcess):
-            self.process.resume()
-            self.process.terminate()
+        self.process.terminate()
         try:
             return self.process.wait(60)
-        except psutil.TimeoutExpired:
+        except subprocess.TimeoutExpired:
             self.kill()
             raise
 

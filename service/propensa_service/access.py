@@ -5,15 +5,15 @@ from typing import Annotated
 
 from anyio import to_thread
 from fastapi import Depends, Request
-from propensa_store import keys
-from propensa_store.database import UNAVAILABLE
-from propensa_store.keys import Actor
 from pydantic import ByteSize
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from propensa_service.problems import Refusal, problem, unavailable
 from propensa_service.runtime import Runtime
+from propensa_store import keys
+from propensa_store.database import UNAVAILABLE
+from propensa_store.keys import Actor
 
 GUARDED = ("/v1", "/metrics")
 OWN_KEY = Actor(project="default", role="analyst", name="default")

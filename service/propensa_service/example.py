@@ -6,8 +6,6 @@ from io import BytesIO
 
 from anyio import to_thread
 from fastapi import UploadFile
-from propensa_store import analyses
-from propensa_store.idempotency import Idempotency
 
 import propensa
 from propensa.simulation.example import EXAMPLE_FILE, EXAMPLE_SPEC, TRUE_EFFECT
@@ -16,6 +14,8 @@ from propensa_service.api.analyses import AnalysisRequest, await_ending, enqueue
 from propensa_service.api.datasets import Upload, store_upload
 from propensa_service.reading import result_for
 from propensa_service.runtime import Runtime
+from propensa_store import analyses
+from propensa_store.idempotency import Idempotency
 
 
 async def run_example(runtime: Runtime) -> tuple[str, str]:

@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from propensa.result import Result
+from propensa.table.export import write_csv
 from propensa_store import analyses, parquet
 from propensa_store.database import open_database
 from propensa_store.keys import Actor
 from propensa_store.settings import Settings
-
-from propensa.result import Result
-from propensa.table.export import write_csv
 
 
 def _as_csv(table: pa.Table) -> bytes:

@@ -8,13 +8,13 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from propensa_store.database import UNAVAILABLE
-from propensa_store.errors import Conflict, Gone, NotFound, QueueFull
-from propensa_worker.child import Unavailable
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from propensa.errors import InputError
+from propensa_store.database import UNAVAILABLE
+from propensa_store.errors import Conflict, Gone, NotFound, QueueFull
+from propensa_worker.child import Unavailable
 
 log = logging.getLogger(__name__)
 

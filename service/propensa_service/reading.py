@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from propensa.privacy import mask_result
-from propensa_store import analyses
-
 from propensa.result import Estimate, OutcomeResult, Result, SubgroupLevel
 from propensa.spec import Method
 from propensa_service.runtime import Runtime
+from propensa_store import analyses
 
 
 def result_for(runtime: Runtime, viewer: bool, analysis_id: str) -> Result:

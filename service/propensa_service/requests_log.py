@@ -6,11 +6,11 @@ import secrets
 import time
 
 from prometheus_client import Histogram
-from propensa_worker.logs import fields, request_id
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from propensa_service.problems import problem
+from propensa_worker.logs import fields, request_id
 
 log = logging.getLogger(__name__)
 

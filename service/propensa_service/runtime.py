@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
+
 from propensa_store.database import open_database
 from propensa_store.settings import Settings
 from propensa_worker.broker import Waker

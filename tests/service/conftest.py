@@ -1,9 +1,9 @@
 from types import SimpleNamespace
 
 import pytest
-from propensa_store.settings import Settings
 
 from benchmarks.cluster import NotInstalled, Postgres, Redis, cluster
+from propensa_store.settings import Settings
 from tests.service.servers import CHEAP, embedded, project_of, students
 
 

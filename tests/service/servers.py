@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pandas as pd
 import psutil
-from propensa_store import keys
-from propensa_store.database import open_database
-from propensa_store.settings import Settings
 from sqlalchemy import func, select
 
 from benchmarks.server import Client, Server, until
+from propensa_store import keys
+from propensa_store.database import open_database
+from propensa_store.settings import Settings
 
 EFFECT = 0.3
 CHEAP = {

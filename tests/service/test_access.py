@@ -5,10 +5,10 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from propensa_service.app import routes
-from propensa_store import tables
 
 from benchmarks.server import Client, until
+from propensa_service.app import routes
+from propensa_store import tables
 from tests.service.servers import (
     CHEAP,
     as_csv,
@@ -91,6 +91,8 @@ def test_a_viewer_sees_no_cell_and_no_small_count(server, client):
     for path in ("/v1/datasets", f"/v1/datasets/{dataset}", "/v1/analyses", f"/v1/analyses/{bad}"):
         assert "confidential" in client.get(path).text
         assert "confidential" not in viewer.get(path).text and "1777.0" not in viewer.get(path).text
+
+    assert viewer.fetch(f"/v1/datasets/{client.upload(students(9))}")["rows"] is None
 
     def small_level(reader):
         (row,) = (row for row in reader.fetch("/v1/estimates")["items"] if row["subgroup_level"] == "small")

@@ -4,9 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
-from propensa_service.app import routes
-
 from benchmarks.server import PROPENSA
+from propensa_service.app import routes
 from tests.service.servers import CHEAP, students
 
 CONTRACT = routes().openapi()
@@ -46,7 +45,8 @@ def test_generated_requests_get_no_5xx_and_no_answer_outside_the_schema(server, 
     ]
     (tmp_path / "schemathesis.toml").write_text(
         "".join(
-            f'[[operations]]\ninclude-path-regex = "{path}"\ninclude-method = "{method}"\nparameters = {{ id = "{id}" }}\n'
+            f'[[operations]]\ninclude-path-regex = "{path}"\ninclude-method = "{method}"\n'
+            f'parameters = {{ id = "{id}" }}\n'
             for path, method, id in real
         )
     )

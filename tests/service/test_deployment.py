@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 import yaml
-from propensa_store.settings import Settings
 
 from benchmarks.server import PROPENSA, Client, Server, Worker, environment, until
 from propensa.simulation.example import TRUE_EFFECT
+from propensa_store.settings import Settings
 from tests.service.servers import CHEAP, embedded, students
 
 ROOT = Path(__file__).parents[2]

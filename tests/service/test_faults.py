@@ -1,16 +1,17 @@
 """Real faults, with Postgres, Redis and two Celery workers. Each job ends once, with undisturbed numbers."""
 
+import signal
 import socket
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
-from propensa_store import tables
-from propensa_store.settings import Settings
-from propensa_worker.broker import WAKE, celery_app
 
 from benchmarks.cluster import Postgres, Redis, cluster
 from benchmarks.server import until
+from propensa_store import tables
+from propensa_store.settings import Settings
+from propensa_worker.broker import WAKE, celery_app
 from tests.service.conftest import started
 from tests.service.servers import (
     CHEAP,
@@ -23,8 +24,8 @@ from tests.service.servers import (
     until_running,
 )
 
-SETTINGS = {"warm_up": False, "slots": 1, "lease_seconds": 3}
-ENDLESS = CHEAP | {"propensity": {"model": "random_forest", "trees": 5000}}
+SETTINGS = {"warm_up": False, "slots": 1, "lease_seconds": 3, "log_level": "debug"}
+ENDLESS = CHEAP | {"propensity": {"model": "random_forest", "trees": 5000}, "subgroups": ["major"]}
 
 
 @pytest.fixture(scope="module")
@@ -98,12 +99,12 @@ def test_a_killed_workers_job_moves_to_the_other_and_its_child_dies(site):
 
 def test_a_worker_frozen_past_its_lease_records_nothing_when_it_wakes(site):
     with a_running_job(site) as (id, worker, _):
-        worker.process.suspend()
+        worker.process.send_signal(signal.SIGSTOP)
     try:
         ends_well(site, id, attempts=2)
         before = site.client.analysis(id)
     finally:
-        worker.process.resume()
+        worker.process.send_signal(signal.SIGCONT)
     until(lambda: worker.events("job ended", analysis_id=id, recorded=False))
     assert site.client.analysis(id) == before
 
@@ -129,15 +130,17 @@ def test_a_long_job_holds_up_no_short_one_and_a_cancel_ends_its_process(site):
     until(lambda: is_gone(child), 10)
 
 
-def test_duplicate_messages_start_nothing_twice(site):
-    def handled():
-        return site.redis.client.info("commandstats").get("cmdstat_publish", {}).get("calls", 0)
+def test_a_submission_wakes_every_worker_and_duplicate_messages_start_nothing_twice(site):
+    before = [len(worker.events("woken")) for worker in site.workers]
+
+    def all_heard(messages):
+        return all(len(worker.events("woken")) >= n + messages for worker, n in zip(site.workers, before, strict=True))
 
     with a_running_job(site) as (id, _, _), celery_app(Settings(**site.api.settings)) as app:
-        before = handled()
+        until(lambda: all_heard(1))
         for _ in range(20):
             app.send_task(WAKE)
-        assert handled() >= before + 20
+        until(lambda: all_heard(21))
     ends_well(site, id, attempts=1)
 
 
@@ -156,9 +159,13 @@ def test_jobs_outlive_a_flushed_a_stopped_and_a_restarted_redis(site):
     finally:
         site.redis.start()
     assert client.get("/readyz").status_code == 200
-    ends_well(site, client.submit(site.dataset, CHEAP), attempts=1)
-    # Both workers listen again.
-    until(lambda: sum(int(peer["psub"]) > 0 for peer in site.redis.client.client_list()) == 2)
+    before = len(site.workers[0].events("woken"))
+
+    def heard_again():
+        ends_well(site, client.submit(site.dataset, CHEAP), attempts=1)
+        return len(site.workers[0].events("woken")) > before
+
+    until(heard_again)
 
 
 def test_jobs_outlive_a_crash_of_postgres(site):

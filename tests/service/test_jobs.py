@@ -4,17 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from sqlalchemy import select
+
+from propensa.errors import Notice
+from propensa.spec import Spec
+from propensa.table.profile import TableProfile
 from propensa_store import analyses, datasets, jobs, tables
 from propensa_store.database import open_database
 from propensa_store.errors import NotFound
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
 from propensa_store.migrate import migrate
-from sqlalchemy import select
-
-from propensa.errors import Notice
-from propensa.spec import Spec
-from propensa.table.profile import TableProfile
 from tests.service.servers import CHEAP
 
 ONCE = Idempotency(None, "")

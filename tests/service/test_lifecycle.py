@@ -2,9 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from propensa_store import tables
-
 from benchmarks.server import until
+from propensa_store import tables
 from tests.service.servers import (
     CHEAP,
     as_csv,

@@ -7,9 +7,9 @@ from io import BytesIO, StringIO
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from propensa_store.parquet import CHUNK_ROWS
 
 import propensa
+from propensa_store.parquet import CHUNK_ROWS
 from tests.service.servers import CHEAP, EFFECT, as_csv, student_table, students
 
 

@@ -10,12 +10,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from prometheus_client.parser import text_string_to_metric_families
-from propensa_store import tables
-from propensa_store.database import open_database
-from propensa_store.migrate import migrate
 
 from benchmarks.server import Client
 from propensa.result import FORMAT_VERSION
+from propensa_store import tables
+from propensa_store.database import open_database
+from propensa_store.migrate import migrate
 from tests.service.servers import CHEAP, client_for, count_rows, embedded, jobs_held, until_running
 
 # Written by release 0.1.0 from synthetic students. Never write it again: add a file for each new version.

@@ -6,9 +6,9 @@ import socket
 
 import numpy as np
 import pytest
-from propensa_store import tables
 
 from benchmarks.server import until
+from propensa_store import tables
 from tests.service.servers import CHEAP, count_rows, embedded, problem, student_table, students
 
 JSON = {"Content-Type": "application/json"}

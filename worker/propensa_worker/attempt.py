@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from propensa.errors import InputError, Notice
 from propensa_store import jobs
 from propensa_store.database import Database, patiently
 from propensa_store.settings import Settings
-
-from propensa.errors import InputError, Notice
 from propensa_worker.child import (
     PROGRESS,
     Abandoned,

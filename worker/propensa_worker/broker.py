@@ -6,8 +6,8 @@ import threading
 
 from celery import Celery, signals
 from kombu.common import Broadcast
-from propensa_store.settings import Settings
 
+from propensa_store.settings import Settings
 from propensa_worker.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,8 @@ def celery_app(settings: Settings) -> Celery:
     app.conf.update(
         task_queues=[queue],
         task_default_queue=queue.alias,
-        task_routes={WAKE: {"queue": queue.alias, "exchange": queue.exchange.name}},
+        # Celery declares no broadcast's exchange, and the Redis transport drops what is sent to an undeclared one.
+        task_routes={WAKE: {"queue": queue.alias, "exchange": queue.exchange.name, "declare": [queue.exchange]}},
         task_ignore_result=True,
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,
@@ -73,6 +74,7 @@ def run_worker(settings: Settings, runner: Runner) -> int:
 
     @app.task(name=WAKE, lazy=False)
     def wake() -> None:
+        log.debug("woken")
         runner.wake()
 
     # A receiver, even an idle one, keeps Celery from replacing the log's format.

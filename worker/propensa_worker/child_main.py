@@ -11,9 +11,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from propensa_store.database import UNAVAILABLE
-
 from propensa.errors import InputError
+from propensa_store.database import UNAVAILABLE
 from propensa_worker.child import PROGRESS, Crashed, OutOfMemory, Unavailable
 from propensa_worker.logs import where_raised
 

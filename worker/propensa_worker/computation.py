@@ -5,14 +5,14 @@ from collections.abc import Callable
 from importlib import import_module
 
 import pyarrow as pa
-from propensa_store import datasets, parquet
-from propensa_store.database import open_database, patiently
-from propensa_store.jobs import Lease, RowChunk
-from propensa_store.settings import Settings
 
 from propensa.sample.names import needed_columns
 from propensa.spec import Spec
 from propensa.table.profile import TableProfile
+from propensa_store import datasets, parquet
+from propensa_store.database import open_database, patiently
+from propensa_store.jobs import Lease, RowChunk
+from propensa_store.settings import Settings
 
 
 def _load(settings: Settings, lease: Lease, spec: Spec) -> tuple[pa.Table, str]:

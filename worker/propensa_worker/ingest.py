@@ -3,12 +3,11 @@
 from importlib import import_module
 from pathlib import Path
 
+from propensa.table.options import Limits, ReadOptions
 from propensa_store import datasets, parquet
 from propensa_store.database import open_database
 from propensa_store.keys import Actor
 from propensa_store.settings import Settings
-
-from propensa.table.options import Limits, ReadOptions
 
 
 def ingest(

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from propensa_store import datasets, jobs
 from propensa_store.database import UNAVAILABLE, Database
 from propensa_store.settings import Settings
-
 from propensa_worker import computation
 from propensa_worker.attempt import Attempt
 from propensa_worker.child import Abandoned, Child

@@ -10,15 +10,10 @@ from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Response
-from propensa.privacy import mask_notice, mask_spec
-from propensa_store import analyses, datasets, jobs
-from propensa_store.database import Record
-from propensa_store.idempotency import Idempotency
-from propensa_store.keys import Actor
-from propensa_worker import logs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from propensa.errors import Notice
+from propensa.privacy import mask_notice, mask_spec
 from propensa.sample.check import check_spec
 from propensa.spec import Spec, Text
 from propensa.table.profile import TableProfile
@@ -27,6 +22,11 @@ from propensa_service.api import fields
 from propensa_service.api.fields import AnalysisId, IdempotencyKey, Labels, Page
 from propensa_service.problems import declared
 from propensa_service.runtime import Here, Runtime
+from propensa_store import analyses, datasets, jobs
+from propensa_store.database import Record
+from propensa_store.idempotency import Idempotency
+from propensa_store.keys import Actor
+from propensa_worker import logs
 
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1/analyses", tags=["analyses"])

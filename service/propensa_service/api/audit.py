@@ -3,13 +3,13 @@
 from datetime import datetime
 
 from fastapi import APIRouter
-from propensa_store import audit
 from pydantic import BaseModel, Field
 
 from propensa_service.access import Analyst
 from propensa_service.api.fields import Cursor, Limit, Page, paged
 from propensa_service.problems import declared
 from propensa_service.runtime import Here
+from propensa_store import audit
 
 router = APIRouter(prefix="/v1/audit", tags=["audit"])
 

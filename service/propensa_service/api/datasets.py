@@ -9,12 +9,6 @@ from typing import IO, Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Response, UploadFile
-from propensa_store import datasets
-from propensa_store.database import Record
-from propensa_store.idempotency import Idempotency
-from propensa_store.keys import Actor
-from propensa_worker.child import Crashed, Died, OutOfMemory, OutOfTime
-from propensa_worker.ingest import ingest
 from pydantic import ConfigDict, Field, field_validator
 
 from propensa.errors import InputError
@@ -26,6 +20,12 @@ from propensa_service.access import Analyst, Caller, upload_too_large
 from propensa_service.api.fields import Cursor, DatasetId, IdempotencyKey, Labels, Limit, Page, paged
 from propensa_service.problems import Refusal, declared
 from propensa_service.runtime import Here, Runtime
+from propensa_store import datasets
+from propensa_store.database import Record
+from propensa_store.idempotency import Idempotency
+from propensa_store.keys import Actor
+from propensa_worker.child import Crashed, Died, OutOfMemory, OutOfTime
+from propensa_worker.ingest import ingest
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
@@ -51,6 +51,7 @@ class Upload(ReadOptions):
 class Dataset(TableProfile):
     """An uploaded table, and how each column was read."""
 
+    rows: int | None = Field(description="Data rows; null where masked.")  # type: ignore[assignment]
     id: str = Field(description="Goes into a spec's `dataset_id`.")
     name: str = Field(description="The name given, or the file's.")
     labels: dict[str, str] = Field(description="As given.")
@@ -64,9 +65,11 @@ class DatasetPage(Page):
 
 def _shown(dataset: Record, runtime: Runtime, actor: Actor) -> Dataset:
     profile = TableProfile.model_validate_json(dataset.profile)
-    if actor.is_viewer:
-        profile = mask_profile(profile, runtime.settings.min_cell)
-    return Dataset(**{**dataset._mapping, **dict(profile)})
+    if not actor.is_viewer:
+        return Dataset(**{**dataset._mapping, **dict(profile)})
+    min_cell = runtime.settings.min_cell
+    rows = profile.rows if profile.rows >= min_cell else None
+    return Dataset(**{**dataset._mapping, **dict(mask_profile(profile, min_cell)), "rows": rows})
 
 
 def _save(source: IO[bytes], path: Path) -> str:

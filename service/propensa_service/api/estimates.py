@@ -8,11 +8,6 @@ from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from propensa_store import analyses
-from propensa_store.database import Record
-from propensa_store.errors import NotFound
-from propensa_store.keys import Actor
-from propensa_store.tables import ID_PATTERN
 from pydantic import Field
 
 from propensa.errors import Notice
@@ -22,6 +17,11 @@ from propensa_service.api import fields
 from propensa_service.api.results import Place
 from propensa_service.reading import Placed, placed_estimates, result_for
 from propensa_service.runtime import Here, Runtime
+from propensa_store import analyses
+from propensa_store.database import Record
+from propensa_store.errors import NotFound
+from propensa_store.keys import Actor
+from propensa_store.tables import ID_PATTERN
 
 router = APIRouter(prefix="/v1/estimates", tags=["results"])
 

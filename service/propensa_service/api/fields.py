@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request
-from propensa_store.database import Record
-from propensa_store.errors import not_found
-from propensa_store.tables import ID_PATTERN
 from pydantic import AfterValidator, BaseModel, Field
 
 from propensa.spec import Text
+from propensa_store.database import Record
+from propensa_store.errors import not_found
+from propensa_store.tables import ID_PATTERN
 
 T = TypeVar("T")
 

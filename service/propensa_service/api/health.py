@@ -10,15 +10,15 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from propensa_store import jobs
-from propensa_store.tables import analyses
-from propensa_worker.broker import Waker
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from propensa_service.problems import Refusal, declared
 from propensa_service.requests_log import REQUEST_SECONDS
 from propensa_service.runtime import Here
+from propensa_store import jobs
+from propensa_store.tables import analyses
+from propensa_worker.broker import Waker
 
 router = APIRouter(tags=["health"])
 

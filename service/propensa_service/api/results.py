@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
-from propensa_store import analyses
 from pydantic import BaseModel, Field
 
 from propensa.result import BalanceRow, Result
@@ -16,6 +15,7 @@ from propensa_service.api.fields import AnalysisId, Page
 from propensa_service.problems import declared
 from propensa_service.reading import placed_estimates, result_for
 from propensa_service.runtime import Here
+from propensa_store import analyses
 
 router = APIRouter(prefix="/v1/analyses/{id}", tags=["results"], responses=declared(404, 409))
 

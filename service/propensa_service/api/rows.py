@@ -9,8 +9,6 @@ from typing import IO, Annotated, Any, Literal
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
-from propensa_store import analyses, parquet
-from propensa_store.keys import Actor
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
@@ -20,6 +18,8 @@ from propensa_service.api.downloads import CSV, PARQUET, also_as, attached
 from propensa_service.api.fields import CURSOR, AnalysisId, Page
 from propensa_service.problems import declared
 from propensa_service.runtime import Here, Runtime
+from propensa_store import analyses, parquet
+from propensa_store.keys import Actor
 
 router = APIRouter(prefix="/v1/analyses/{id}", tags=["results"], responses=declared(403, 404, 409, 410))
 

@@ -22,9 +22,10 @@ def stop(message: str) -> NoReturn:
 
 
 def load_settings(data_dir: Path | None = None) -> "Settings":
+    from pydantic import ValidationError
+
     from propensa_store.settings import Settings
     from propensa_worker import logs
-    from pydantic import ValidationError
 
     try:
         settings = Settings(data_dir=data_dir) if data_dir else Settings()
@@ -49,9 +50,10 @@ def usable_folder(settings: "Settings") -> Iterator[None]:
 
 def migrated_database(settings: "Settings") -> "Database":
     from alembic.util import CommandError
+    from sqlalchemy.exc import DBAPIError
+
     from propensa_store.database import open_database
     from propensa_store.migrate import migrate
-    from sqlalchemy.exc import DBAPIError
 
     with usable_folder(settings):
         database = open_database(settings)
