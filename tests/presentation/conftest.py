@@ -8,7 +8,7 @@ from tests.service.servers import embedded
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with embedded(tmp_path_factory.mktemp("server")) as running:
         yield running

@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from propensa_service.report import render_report
 
 import propensa
 from propensa.errors import Notice
@@ -14,6 +13,7 @@ from propensa.privacy import mask_notice, mask_profile, mask_result, mask_spec
 from propensa.simulation.example import EXAMPLE_SPEC, example_table
 from propensa.table.describe import profile_table
 from propensa.table.frame import from_frame
+from propensa_service.report import render_report
 from tests.presentation.audit import extremes, numbers, small_counts
 
 RARE = "Heraldry"  # a major of three students

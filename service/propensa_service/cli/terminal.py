@@ -40,7 +40,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for i, heading in enumerate(headings):
         table.add_column(Text(heading), justify="right" if i else "left", overflow="fold")
     for row in rows:
@@ -105,6 +105,8 @@ def show(result: Result, balance: bool) -> None:
     for notice in _notices("", result.warnings):
         console.print(notice)
     for outcome in result.outcomes:
-        console.print()
+        previous = None
         for part in _outcome(outcome, balance):
-            console.print(part)
+            if previous is None or Table in (type(previous), type(part)):
+                console.print()
+            console.print(previous := part)
