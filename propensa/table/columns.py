@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from propensa.table.cells import as_text
-from propensa.table.dates import plain_dates
+from propensa.table.dates import plain_dates, within_calendar
 from propensa.table.marks import Marks
 from propensa.table.numbers import file_mark, is_exact, narrowed
 from propensa.table.options import ColumnType, Decimal
@@ -68,7 +68,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
                 return as_text(column)
         return narrowed(column)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return plain_dates(column)
+        return plain_dates(column) if within_calendar(column) else column.cast(pa.string())
     if pa.types.is_decimal(kind):
         text = column.cast(pa.string())
         return text if kind.scale == 0 else _plain(text.cast(pa.float64()))

@@ -17,7 +17,7 @@ DATE = rf"^({YEAR_FIRST}|{YEAR_LAST}){TIME}$"
 SHORT_YEAR = r"^([0-9A-Za-z]{{1,3}}[-/. ][0-9A-Za-z]{{1,3}}[-/. ])([{}][0-9])( |$)"
 FORMAT_SAMPLES = 5
 
-# Both orders are tried on purpose.
+# Both orders are tried on purpose. `catch_warnings` would not be safe in threads.
 warnings.filterwarnings("ignore", "Parsing dates in .* format when dayfirst", UserWarning)
 
 
@@ -57,3 +57,12 @@ def plain_dates(moments: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArr
     moments = moments.cast(pa.timestamp("ms"), safe=False)
     days = moments.cast(pa.date32())
     return days if days.cast(moments.type).equals(moments) else moments
+
+
+def within_calendar(moments: pa.ChunkedArray) -> bool:
+    """Whether all fall in the years 1 to 9999, which Python can hold."""
+    try:
+        pc.min_max(moments).as_py()
+    except (OverflowError, ValueError):
+        return False
+    return True

@@ -151,8 +151,12 @@ def test_value_labels_stand_for_their_codes(read, tmp_path):
 def test_the_profile_says_how_the_file_was_read(read):
     text = "Title\n\n" + FRAME.to_csv(index=False, sep=";", decimal=",") + "Total;;;8,875;3590;\n"
     assert read(text.encode("cp1252"))[1].reading.model_dump(exclude_none=True) == {
-        "format": "csv", "encoding": "cp1252", "delimiter": ";", "decimal": ",",
-        "header_row": 3, "footer_rows": 1,
+        "format": "csv",
+        "encoding": "cp1252",
+        "delimiter": ";",
+        "decimal": ",",
+        "header_row": 3,
+        "footer_rows": 1,
     }
 
 

@@ -31,7 +31,7 @@ from propensa.table.read import read_table
 tracemalloc.start()
 for path in sys.argv[1:]:
     try:
-        read_table(path, "", ReadOptions(), Limits(unpacked_bytes=2**28))
+        read_table(path, "", ReadOptions(), Limits(unpacked_bytes=2**27))
     except InputError as error:
         print(error.code)
 print(pyarrow.default_memory_pool().max_memory() + tracemalloc.get_traced_memory()[1])
@@ -62,10 +62,10 @@ def test_a_small_file_that_unpacks_past_the_limit_takes_little_memory(tmp_path):
     (tmp_path / "a").write_bytes(gzip.compress(block, 1) * 200)
     with zipfile.ZipFile(sink := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("[Content_Types].xml", "")
-        for number in range(45):
+        for number in range(22):
             archive.writestr(f"xl/worksheets/sheet{number}.xml", block)
     (tmp_path / "b").write_bytes(sink.getvalue())
-    pd.DataFrame({"a": pd.Categorical(["x" * 20_000] * 30_000)}).to_parquet(tmp_path / "c")
+    pd.DataFrame({"a": pd.Categorical(["x" * 20_000] * 7000)}).to_parquet(tmp_path / "c")
     command = [sys.executable, "-c", READ_AND_REPORT, *(str(tmp_path / name) for name in "abc")]
     *codes, peak = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert codes == ["unpacked_too_large"] * 3

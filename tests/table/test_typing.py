@@ -10,6 +10,7 @@ import pytest
 
 from propensa.table.describe import profile_table, retype
 
+pytestmark = pytest.mark.filterwarnings("ignore:Parsing dates in")
 DAYS = [date(2024, 1, 31), date(1999, 5, 3), date(2024, 12, 1)]
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -46,18 +46,20 @@ def read_delimited(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tup
     lines = _first_lines(data, (options.header_row or 0) + HEAD_ROWS)
     delimiter = (options.delimiter or _find_delimiter(lines[(options.header_row or 1) - 1 :])).replace("tab", "\t")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    ended = [(row, reader.line_num) for row in reader]
-    rows = [row for row, _ in ended]
-    check_shape(0, max(map(len, rows), default=1) - 1, limits)  # one may be a trailing delimiter
+    rows, last_lines = [], []
+    for row in reader:
+        check_shape(0, len(row) - 1, limits)  # one may be a trailing delimiter
+        rows.append(row)
+        last_lines.append(reader.line_num)
     position = find_header(rows, options.header_row)
-    header, last_line = ended[position]
-    header = _fitted(header, rows[position + 1 :])
+    header, last_line = _fitted(rows[position], rows[position + 1 :]), last_lines[position]
     start = len("".join(lines[:last_line]).encode())
     decimal, decimals = _plain_decimals(header, rows[position + 1 :], delimiter, options)
-    columns = _read_body(Body(data[start:], last_line + 1, delimiter, len(header), decimal, decimals), limits)
+    below, notes = _without_notes(data[start:], delimiter) if len(header) > 2 else (data[start:], 0)
+    columns = _read_body(Body(below, last_line + 1, delimiter, len(header), decimal, decimals), limits)
     table, footer_rows = data_rows(header, columns)
     reading = Reading(
-        format="csv", delimiter=delimiter, decimal=decimal, header_row=position + 1, footer_rows=footer_rows
+        format="csv", delimiter=delimiter, decimal=decimal, header_row=position + 1, footer_rows=footer_rows + notes
     )
     return table, reading
 
@@ -75,7 +77,7 @@ def _first_lines(data: pa.Buffer, count: int) -> list[str]:
 
 
 def _find_delimiter(lines: list[str]) -> str:
-    if lines and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', lines[0])):
+    if lines and (declared := re.fullmatch(r'"?sep=([,;\t|:^~ ])"?\s*', lines[0])):
         return declared[1]
     sample = "\n".join(line.rstrip("\r\n")[:300] for line in lines).replace("\0", "")
     # A line that was cut inside quotes would swallow the next.
@@ -88,6 +90,13 @@ def _find_delimiter(lines: list[str]) -> str:
             "ambiguous_delimiter", "It is unclear what separates the cells. Set 'delimiter'.", "/delimiter"
         )
     return dialect.delimiter or ","
+
+
+def _without_notes(data: pa.Buffer, delimiter: str) -> tuple[pa.Buffer, int]:
+    """Cut off last lines such as '(120 rows affected)', for which the whole file would go to the slow parser."""
+    lines = bytes(memoryview(data)[-4096:]).splitlines(keepends=True)[1:]
+    notes = list(takewhile(lambda line: b'"' not in line and delimiter.encode() not in line, reversed(lines)))
+    return data[: data.size - sum(map(len, notes))], sum(bool(line.strip(b" \t\r\n\x1a")) for line in notes)
 
 
 def _fitted(header: list[str], rows: list[list[str]]) -> list[str]:

@@ -31,7 +31,7 @@ def read_statistical(
     frame, about = read(io.BytesIO(content), encoding=encoding, row_limit=0 if about.number_rows else limits.rows + 1)
     declared = {name.casefold() for name, wanted in (options.column_types or {}).items() if wanted != "text"}
     columns = {}
-    for name, series in frame.items():
+    for name, series in frame.rename(columns=str).items():
         labels = {} if name.casefold() in declared else about.variable_value_labels.get(name, {})
         columns[name] = _labelled(frame_column(series), labels)
     return pa.table(columns), Reading(format=kind, encoding=about.file_encoding)
