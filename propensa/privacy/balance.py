@@ -80,7 +80,7 @@ def _pool(rows: list[BalanceRow], denominator: str | None) -> BalanceRow:
     pooled = math.sqrt((treated + control) / 2)
     # The SD of an `ato` cannot be rebuilt from shares, so the pooled one stands in for it.
     scale = math.sqrt({"treated": treated, "control": control}.get(str(denominator), 0)) or pooled
-    figures = {}
+    figures: dict[str, float | None] = {}
     for stage, (ones, zeros) in stages.items():
         figures |= {
             f"mean_treated_{stage}": ones,
@@ -99,7 +99,7 @@ def _without(row: BalanceRow, fields: list[str]) -> BalanceRow:
 def _smd_only(row: BalanceRow, fields: list[str]) -> BalanceRow:
     """One rounded figure cannot give two unknown means back."""
     smds = {name: getattr(row, name) for name in ("smd_before", "smd_after") if name in fields}
-    kept = {name: round(smd, 2) for name, smd in smds.items() if smd is not None}
+    kept: dict[str, float] = {name: round(smd, 2) for name, smd in smds.items() if smd is not None}
     return _without(row, fields).model_copy(update={**kept, "baseline_equivalence": row.baseline_equivalence})
 
 

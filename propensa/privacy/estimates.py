@@ -119,8 +119,9 @@ def _individual_effects(estimate: Estimate, scope: Scope, counts: bool) -> Indiv
         observed_minus_counterfactual_sd=found.observed_minus_counterfactual_sd,
         histogram=mask_values(found.histogram, cells, exact),
     )
-    if found.share_positive is not None and not cells.splits_off_few(found.share_positive, rows):
-        # To the nearest `least` rows: the exact count less the bins above zero would be part of a bin.
-        step = max(cells.least / rows, 0.01)
-        masked.share_positive = min(round(round(found.share_positive / step) * step, 2), 1)
+    share = found.share_positive
+    if share is not None and not cells.splits_off_few(share, rows):
+        # In steps of `least` rows or more: the exact count less the bins above zero would be part of a bin.
+        steps = next((steps for steps in (100, 50, 20, 10, 5) if rows >= steps * cells.least), 0)
+        masked.share_positive = round(share * steps) / steps if steps else None
     return masked if exact else rounded(masked).model_copy(update={"histogram": masked.histogram})

@@ -30,7 +30,7 @@ OWN_REASONS = ("missing_outcome", "outside_common_support")  # the other reasons
 def mask_result(result: Result, min_cell: int) -> Result:
     """A copy in which nothing describes fewer than `min_cell` rows, or lets such a count be worked out."""
     spec, cells = result.provenance.spec, Cells(min_cell)
-    outcomes = [outcome.model_copy(deep=True) for outcome in result.outcomes]
+    outcomes = [_own_copy(outcome) for outcome in result.outcomes]
     scopes = list(_scopes(outcomes, spec, cells))
     levels = [
         [level_scopes(subgroup, scope, spec.common_support) for subgroup in outcome.subgroups]
@@ -50,6 +50,18 @@ def mask_result(result: Result, min_cell: int) -> Result:
         warnings=[*mask_notices(result.warnings), masking_notice(min_cell)],
         provenance=result.provenance.model_copy(update={"spec": spec}),
     )
+
+
+def _own_copy(outcome: OutcomeResult) -> OutcomeResult:
+    """Down to the estimates, which is as far as masking writes. A deep copy would take most of the time."""
+    copy = outcome.model_copy(update={"subgroups": [subgroup.model_copy() for subgroup in outcome.subgroups]})
+    copy.estimates = [estimate.model_copy() for estimate in copy.estimates]
+    for subgroup in copy.subgroups:
+        subgroup.levels = [
+            level.model_copy(update={"estimates": [estimate.model_copy() for estimate in level.estimates]})
+            for level in subgroup.levels
+        ]
+    return copy
 
 
 def _missing(outcome: OutcomeResult) -> int:

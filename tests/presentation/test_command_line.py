@@ -112,3 +112,8 @@ def test_simulate_writes_the_study_with_its_truth():
     pd.testing.assert_frame_equal(pd.read_csv("study.csv"), propensa.simulate("C", 2, 300, 7))
     assert len(run("simulate", "--rows", "5").stdout.splitlines()) == 6
     assert "must be one of" in run("simulate", "--treatment-model", "Z", status=1).stderr
+
+
+def test_the_limit_that_a_refusal_names_is_one_that_it_reads(monkeypatch):
+    monkeypatch.setenv("PROPENSA_MAX_ROWS", "100")
+    assert "PROPENSA_MAX_ROWS" in run("analyze", "students.csv", *QUESTION, status=1).stderr

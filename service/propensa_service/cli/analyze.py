@@ -72,11 +72,7 @@ def analyze(
         progress("reading", 0)
         analysis = question.answer(file, options, asked, threads, progress)
 
-    if json:
-        with written(None) as sink:
-            sink.write(analysis.result.model_dump_json(indent=2).encode() + b"\n")
-    else:
-        terminal.show(analysis.result, balance)
+    # The files come first: a reader such as `head` may end the command while it prints.
     if rows:
         from propensa.table.export import write_csv
 
@@ -89,3 +85,8 @@ def analyze(
         with written(report) as sink:
             sink.write(page.encode(errors="replace"))
         typer.echo(f"The report is in {report}.", err=True)
+    if json:
+        with written(None) as sink:
+            sink.write(analysis.result.model_dump_json(indent=2).encode() + b"\n")
+    else:
+        terminal.show(analysis.result, balance)

@@ -1,5 +1,6 @@
 """The files that a command writes."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ def check_targets(targets: list[Path | None], sources: list[Path | None]) -> Non
             stop(f"Writing {target} would overwrite another file of this command. Choose another name.")
         if not target.parent.is_dir():
             stop(f"Cannot write {target}: there is no folder {target.parent}.")
+        if not os.access(target if target.exists() else target.parent, os.W_OK):
+            stop(f"Cannot write {target}: permission denied.")
         taken.append(target)
 
 

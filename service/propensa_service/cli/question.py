@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pydantic import ByteSize, TypeAdapter
 
 from propensa.errors import InputError
 from propensa.run import Progress
@@ -35,6 +38,12 @@ def load(path: Path | None) -> dict[str, Any]:
 def read_options(column_types: list[str] | None, **options: Any) -> ReadOptions:
     types = dict(entry.rpartition("=")[::2] for entry in column_types or [])
     return ReadOptions.model_validate({**options, "column_types": types or None})
+
+
+def _limits() -> Limits:
+    """The settings that the reader's refusals name. Loading them all would import the database's libraries."""
+    given = {name: os.environ.get(f"PROPENSA_MAX_{name.upper()}") for name in vars(Limits())}
+    return Limits(**TypeAdapter(dict[str, ByteSize]).validate_python({k: v for k, v in given.items() if v}))
 
 
 def _names(entries: list[str], columns: Container[str] = ()) -> list[str]:
@@ -86,7 +95,7 @@ def answer(file: Path, options: ReadOptions, question: Question, threads: int | 
     from propensa.sample.check import check_spec
     from propensa.table.read import read_table
 
-    table, profile = read_table(file, file.name, options, Limits())
+    table, profile = read_table(file, file.name, options, _limits())
     spec = question.spec({column.name for column in profile.columns})
     check_spec(spec, profile)
     with file.open("rb") as content:

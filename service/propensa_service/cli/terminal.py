@@ -87,8 +87,7 @@ def _outcome(outcome: OutcomeResult, balance: bool) -> Iterator[Text | Table]:
         if subgroup.tests and (test := subgroup.tests[0]).p_value is not None:
             yield Text(f"Test of equal effects ({test.name}): p {numbers.p_value(test.p_value)}")
         for level in subgroup.levels:
-            first = level.estimates[0] if level.estimates else None
-            notices = [level.error or (first and first.error), *(first.warnings if first else [])]
+            notices = [level.estimates[0].error, *level.estimates[0].warnings] if level.estimates else [level.error]
             yield from _notices(f"{subgroup.column} = {level.level}: ", notices)
     if outcome.explanation:
         gap = [[part.covariate, scale.of(part.contribution)] for part in outcome.explanation.gap[:10]]
