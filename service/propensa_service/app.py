@@ -31,8 +31,9 @@ def routes() -> FastAPI:
         redirect_slashes=False,
         lifespan=lambda app: app.state.runtime.running(),
     )
-    for module in (analyses, datasets, results, rows, estimates, audit):
-        app.include_router(module.router, responses=problems.declared(401, 422, 503))
+    modules = (datasets, analyses, results, rows, estimates, audit)
+    for router in (datasets.upload_router, *(module.router for module in modules)):
+        app.include_router(router, responses=problems.declared(401, 422, 503))
     app.include_router(health.router)
     app.include_router(console.router, include_in_schema=False)
     app.openapi = cache(partial(contract.document, app))  # type: ignore[method-assign]

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from io import BytesIO
 
 from anyio import to_thread
 from fastapi import UploadFile
@@ -20,12 +19,11 @@ from propensa_store.idempotency import Idempotency
 
 async def run_example(runtime: Runtime) -> tuple[str, str]:
     """The analysis's id, and what to tell of it. A later start finds the same dataset and analysis again."""
-    content, labels = EXAMPLE_FILE.read_bytes(), {"example": "synthetic"}
-    key = f"example {propensa.__version__} {hashlib.sha256(content).hexdigest()}"
-    upload = Upload(
-        file=UploadFile(BytesIO(content), size=len(content), filename="synthetic-students.csv"), labels=labels
-    )
-    dataset = await store_upload(runtime, OWN_KEY, upload, key)
+    labels = {"example": "synthetic"}
+    key = f"example {propensa.__version__} {hashlib.sha256(EXAMPLE_FILE.read_bytes()).hexdigest()}"
+    with EXAMPLE_FILE.open("rb") as file:
+        upload = Upload(file=UploadFile(file, filename="synthetic-students.csv"), labels=labels)
+        dataset = await store_upload(runtime, OWN_KEY, upload, key)
     request = AnalysisRequest.model_validate(
         {**EXAMPLE_SPEC, "dataset_id": dataset.id, "name": "Example: synthetic students", "labels": labels}
     )

@@ -61,7 +61,7 @@ class Runtime:
         self.database = open_database(settings)
         self.workers = Runner(settings, self.database) if settings.embedded else Waker(settings)
         self.endings = Endings()
-        self._children = [Child(TMPDIR=str(scratch)) for _ in range(CHILDREN)]
+        self._children = [Child() for _ in range(CHILDREN)]
         self._turns = CapacityLimiter(CHILDREN)
 
     @asynccontextmanager

@@ -13,9 +13,7 @@ CHUNK_ROWS = 50_000
 
 def _encode(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    # A dictionary pays for codes and words, but is wasted work on measurements.
-    coded = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
-    pq.write_table(table, sink, compression="snappy", use_dictionary=coded, write_statistics=False)
+    pq.write_table(table, sink, compression="snappy", write_statistics=False)
     return sink.getvalue()
 
 

@@ -172,7 +172,7 @@ def test_by_default_no_origin_is_allowed(plain):
 
 def test_the_data_folder_is_private_and_keeps_no_deleted_row(plain):
     table = student_table(2000)
-    table["student_id"] = marks = [secrets.token_hex(8) for _ in range(len(table))]
+    table["student_id"] = marks = [secrets.token_urlsafe(18) for _ in range(len(table))]
     dataset = plain.client.upload(as_csv(table))
     id = plain.client.submit(dataset, CHEAP)
     plain.client.wait(id)
@@ -180,7 +180,7 @@ def test_the_data_folder_is_private_and_keeps_no_deleted_row(plain):
 
     def marks_on_disk():
         stored = b"".join(path.read_bytes() for path in plain.data_dir.rglob("*") if path.is_file())
-        return sum(mark.encode() in stored for mark in marks[::10])
+        return sum(mark[4:].encode() in stored for mark in marks[::10])  # compression may take the start
 
     assert marks_on_disk() > 100
     plain.client.delete(f"/v1/datasets/{dataset}")
@@ -194,7 +194,7 @@ def test_polling_goes_on_while_a_file_is_parsed(plain):
     with ThreadPoolExecutor(1) as pool:
         with jobs_held(plain):
             upload = pool.submit(plain.client.upload, students())
-            until(lambda: any((plain.data_dir / "propensa-scratch").glob("*/upload")))
+            until(lambda: any((plain.data_dir / "propensa-scratch").glob("*/*")))
             assert plain.client.get("/v1/analyses").status_code == 200 and not upload.done()
         assert upload.result()
 

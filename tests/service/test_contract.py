@@ -24,7 +24,9 @@ def test_every_operation_parameter_and_field_is_described():
     for operation in OPERATIONS:
         bare += [each["name"] for each in operation.get("parameters", []) if not each.get("description")]
     for name, schema in SCHEMAS.items():
-        bare += [f"{name}.{key}" for key, field in schema.get("properties", {}).items() if not field.get("description")]
+        for key, field in schema.get("properties", {}).items():
+            if not (SCHEMAS.get(field.get("$ref", "").rpartition("/")[2], {}) | field).get("description"):
+                bare.append(f"{name}.{key}")
     assert bare == []
 
 

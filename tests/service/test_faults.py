@@ -195,7 +195,7 @@ def test_an_api_killed_during_uploads_keeps_nothing_of_them(site):
     with jobs_held(api), socket.create_connection(address) as arriving, socket.create_connection(address) as parsing:
         arriving.sendall(whole[:-1000])
         parsing.sendall(whole)
-        until(lambda: any(scratch.glob("*/upload")))
+        until(lambda: any(scratch.glob("*/*")) and len(list(scratch.iterdir())) == 2)
         children = api.children()
         api.kill()
     until(lambda: all(map(is_gone, children)))

@@ -114,6 +114,16 @@ def test_an_upload_needs_a_multipart_file(client):
         assert pointers(problem(client.post("/v1/datasets", **request), 422, "invalid_request")) == ["/file"]
 
 
+def test_a_broken_form_and_a_form_with_two_files_are_refused(client):
+    for kind in ("multipart/form-data", "multipart/form-data; boundary=x"):
+        problem(client.post("/v1/datasets", content=students(), headers={"Content-Type": kind}), 400, "bad_request")
+    twice = client.post("/v1/datasets", files=[("file", ("a.csv", students()))] * 2)
+    assert "several files" in problem(twice, 422, "invalid_request")["detail"]
+    request = client.build_request("POST", "/v1/datasets", files={"file": ("a.csv", students())})
+    cut = {"content": request.read()[:-1000], "headers": {"Content-Type": request.headers["content-type"]}}
+    assert pointers(problem(client.post("/v1/datasets", **cut), 422, "invalid_request")) == ["/file"]
+
+
 def test_unknown_places_and_bad_parameters_get_problem_documents(client):
     for path in ("/nowhere", "/v1/analyses/1", f"/v1/datasets/{'0' * 32}", "/v1/analyses/%00/result"):
         problem(client.get(path), 404, "not_found")

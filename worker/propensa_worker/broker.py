@@ -24,7 +24,7 @@ def celery_app(settings: Settings) -> Celery:
         task_queues=[queue],
         task_default_queue=queue.alias,
         # Celery declares no broadcast's exchange, and the Redis transport drops what is sent to an undeclared one.
-        task_routes={WAKE: {"queue": queue.alias, "exchange": queue.exchange.name, "declare": [queue.exchange]}},
+        task_routes={WAKE: {"queue": queue.alias, "declare": [queue.exchange]}},
         task_ignore_result=True,
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,

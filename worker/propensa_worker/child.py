@@ -47,9 +47,9 @@ class Abandoned(Exception):
 class Child:
     """Used by one thread at a time. The process starts on first use, and again after a kill."""
 
-    def __init__(self, **environment: str) -> None:
+    def __init__(self) -> None:
         # Spinning OpenMP threads would slow down the job in the next slot.
-        self._environment = {"OMP_WAIT_POLICY": "passive", **os.environ, **environment}
+        self._environment = {"OMP_WAIT_POLICY": "passive", **os.environ}
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe: Connection
         self._prepared: set[Callable[[], None]] = set()

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
+import os
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Response, UploadFile
@@ -18,6 +18,7 @@ from propensa.table.options import ReadOptions
 from propensa.table.profile import TableProfile
 from propensa_service.access import Analyst, Caller, upload_too_large
 from propensa_service.api.fields import Cursor, DatasetId, IdempotencyKey, Labels, Limit, Page, paged
+from propensa_service.api.multipart import UploadRoute
 from propensa_service.problems import Refusal, declared
 from propensa_service.runtime import Here, Runtime
 from propensa_store import datasets
@@ -28,6 +29,7 @@ from propensa_worker.child import Crashed, Died, OutOfMemory, OutOfTime
 from propensa_worker.ingest import ingest
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
+upload_router = APIRouter(prefix="/v1/datasets", tags=["datasets"], route_class=UploadRoute)
 
 
 class Upload(ReadOptions):
@@ -72,15 +74,6 @@ def _shown(dataset: Record, runtime: Runtime, actor: Actor) -> Dataset:
     return Dataset(**{**dataset._mapping, **dict(mask_profile(profile, min_cell)), "rows": rows})
 
 
-def _save(source: IO[bytes], path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("wb") as target:
-        while block := source.read(2**20):
-            digest.update(block)
-            target.write(block)
-    return digest.hexdigest()
-
-
 async def _read_and_store(runtime: Runtime, *arguments: Any) -> str:
     settings = runtime.settings
     try:
@@ -101,27 +94,22 @@ async def _read_and_store(runtime: Runtime, *arguments: Any) -> str:
 
 
 async def store_upload(runtime: Runtime, actor: Actor, upload: Upload, key: str | None) -> Record:
-    size = upload.file.size or 0
+    content: Any = upload.file.file
+    size = os.fstat(content.fileno()).st_size
     if size > runtime.settings.max_upload_bytes:
         raise upload_too_large(runtime.settings.max_upload_bytes)
     file_name = "".join(filter(str.isprintable, upload.file.filename or ""))[-500:] or "upload"
     options = ReadOptions.model_construct(**{name: getattr(upload, name) for name in ReadOptions.model_fields})
-    folder = TemporaryDirectory(dir=runtime.scratch)
-    try:
-        path = Path(folder.name, "upload")
-        sha256 = await to_thread.run_sync(_save, upload.file.file, path)
-        idempotency = Idempotency.of(key, [sha256, file_name, upload.model_dump(mode="json", exclude={"file"})])
-        earlier = await to_thread.run_sync(datasets.already_created, runtime.database, actor.project, idempotency)
-        if earlier:
-            return earlier
-        new = datasets.NewDataset(upload.name or file_name, upload.labels, sha256, size, idempotency)
-        id = await _read_and_store(runtime, actor, new, path, file_name, options)
-    finally:
-        await to_thread.run_sync(folder.cleanup)
+    sha256 = (await to_thread.run_sync(hashlib.file_digest, content, "sha256")).hexdigest()
+    idempotency = Idempotency.of(key, [sha256, file_name, upload.model_dump(mode="json", exclude={"file"})])
+    if earlier := await to_thread.run_sync(datasets.already_created, runtime.database, actor.project, idempotency):
+        return earlier
+    new = datasets.NewDataset(upload.name or file_name, upload.labels, sha256, size, idempotency)
+    id = await _read_and_store(runtime, actor, new, Path(os.fsdecode(content.name)), file_name, options)
     return await to_thread.run_sync(datasets.get, runtime.database, actor.project, id)
 
 
-@router.post("", status_code=201, responses=declared(400, 403, 409, 413))
+@upload_router.post("", status_code=201, responses=declared(400, 403, 409, 413))
 async def upload_dataset(
     upload: Annotated[Upload, Form(media_type="multipart/form-data")],
     runtime: Here,
