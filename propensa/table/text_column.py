@@ -108,7 +108,7 @@ def _only_short_integers(column: pa.ChunkedArray) -> bool:
         _, offsets, data = chunk.buffers()
         starts = np.frombuffer(offsets, np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
         widths = np.diff(starts)
-        if widths.max() > MOST_DIGITS or ord("0") in np.frombuffer(data, np.uint8)[starts[:-1][widths > 1]]:
+        if widths.max() > MOST_DIGITS or ord("0") in np.frombuffer(data or b"", np.uint8)[starts[:-1][widths > 1]]:
             return False
     return True
 
@@ -155,11 +155,14 @@ def _numbers(cells: Spellings, hints: Hints) -> Typed | None:
 def _codes(cells: Spellings, hints: Hints) -> Typed | None:
     """Digits that a number would not keep: leading zeros, or more than a float holds."""
     texts = cells.texts.filter(cells.present)
-    if not pc.all(pc.ascii_is_decimal(texts)).as_py():
+    if not pc.all(pc.match_substring_regex(texts, "^-?[0-9]+$")).as_py():
         return None
     widths = pc.binary_length(cells.texts).fill_null(0).to_numpy()
     padded = holds(pc.starts_with(cells.texts, "0")) & (widths > 1)
-    if widths.max() > MOST_DIGITS or (padded.any() and np.ptp(widths[cells.present]) == 0):
+    # Short padded digits with many values that repeat may be scores, such as an SAT of 0980.
+    like_scores = widths[cells.present].max() <= 4 and 20 < len(texts) < 0.75 * cells.count(cells.present)
+    even = np.ptp(widths[cells.present]) == 0
+    if widths.max() > MOST_DIGITS or (padded.any() and even and not like_scores):
         kept = pc.if_else(cells.present, cells.texts, None)
         return cells.spread(kept), Marks(note="Kept as text, for its leading zeros or its many digits.")
     if padded.any():

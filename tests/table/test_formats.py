@@ -257,3 +257,8 @@ def test_a_refusal_names_its_cause(refusal, content, code, cause):
 )
 def test_an_option_that_does_not_fit_is_refused(refusal, options, code):
     assert refusal(TWINS["cp1252"], **options).code == code
+
+
+def test_a_column_may_be_empty_for_thousands_of_rows(read):
+    table, _ = read(json.dumps([{"a": 1}] * 6000 + [{"a": 2, "late": "12"}]))
+    assert (table["late"].null_count, table["late"][-1].as_py()) == (6000, 12)

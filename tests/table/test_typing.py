@@ -11,6 +11,7 @@ import pytest
 from propensa.table.describe import profile_table, retype
 
 pytestmark = pytest.mark.filterwarnings("ignore:Parsing dates in")
+SCORES = [*range(900, 1200, 10)] * 2
 DAYS = [date(2024, 1, 31), date(1999, 5, 3), date(2024, 12, 1)]
 
 
@@ -45,6 +46,7 @@ def column(request, read):
         (["007", "123"], "text", ["007", "123"]),
         (['="007"', '="123"'], "text", ["007", "123"]),
         (["1234567890123456789", "1234567890123456788"], "text", ["1234567890123456789", "1234567890123456788"]),
+        (["1234567890123456789", "-1"], "text", ["1234567890123456789", "-1"]),
         (["None", "NA", "Pell", "NULL", " "], "text", ["None", "NA", "Pell", None, None]),
         (["2023-24", "2024-25"], "text", ["2023-24", "2024-25"]),
         (["A", "B", "C", "4"], "text", ["A", "B", "C", "4"]),
@@ -93,6 +95,7 @@ def test_an_id_far_down_keeps_its_digits(read, odd):
         (["1.234", "5"], {"delimiter": ";"}, {"decimal": ","}, [1234, 5]),
         (["1,2", "3"], {"beside": "2.5"}, {"column_types": {"x": "number"}}, [1.2, 3]),
         (["07", "112"], {}, {"column_types": {"x": "integer"}}, [7, 112]),
+        ([f"{sat:04}" for sat in SCORES], {}, {"column_types": {"x": "integer"}}, SCORES),
         (["01/02/2024"], {}, {"column_types": {"x": "date_dmy"}}, [date(2024, 2, 1)]),
         (["01/02/2024"], {}, {"column_types": {"x": "date_mdy"}}, [date(2024, 1, 2)]),
     ],
