@@ -5,16 +5,15 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Protocol, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
-from propensa_store.database import open_database
+from propensa_store.database import Database, open_database
 from propensa_store.settings import Settings
-from propensa_worker.broker import Waker
 from propensa_worker.child import Child, Crashed
-from propensa_worker.ingest import import_readers
+from propensa_worker.ingest import load_readers
 from propensa_worker.logs import fields
 from propensa_worker.runner import Runner
 
@@ -55,11 +54,28 @@ class Endings:
             self.announce(analysis_id)
 
 
+class Workers(Protocol):
+    """Whatever runs the jobs, as the API sees it."""
+
+    def start(self) -> None: ...
+    def wake(self) -> None: ...
+    def stop(self) -> None: ...
+    def reachable(self) -> bool: ...
+
+
+def _workers(settings: Settings, database: Database) -> Workers:
+    if settings.embedded:
+        return Runner(settings, database)
+    from propensa_worker.broker import Waker  # the embedded server starts sooner without Celery
+
+    return Waker(settings)
+
+
 class Runtime:
     def __init__(self, settings: Settings, scratch: Path, api_key: str | None) -> None:
         self.settings, self.scratch, self.api_key = settings, scratch, api_key
         self.database = open_database(settings)
-        self.workers = Runner(settings, self.database) if settings.embedded else Waker(settings)
+        self.workers = _workers(settings, self.database)
         self.endings = Endings()
         self._children = [Child() for _ in range(CHILDREN)]
         self._turns = CapacityLimiter(CHILDREN)
@@ -75,8 +91,7 @@ class Runtime:
         self.database.scrub()  # a server that was killed while deleting may not have got to it
         self.database.listen(ended)
         self.workers.start()
-        if self.settings.warm_up:
-            self._children[-1].prepare(import_readers)
+        self._keep_warm(self._children[-1])
         try:
             yield
         finally:
@@ -84,6 +99,10 @@ class Runtime:
             await to_thread.run_sync(self.workers.stop)
             for child in self._children:
                 child.kill()
+
+    def _keep_warm(self, child: Child) -> None:
+        if self.settings.warm_up and not child.alive and not self.endings.closed:
+            child.prepare(load_readers)
 
     async def in_child(self, function: Callable[..., T], *arguments: Any) -> T:
         """Run heavy work in another process, where it can neither stall nor take down the API."""
@@ -101,6 +120,7 @@ class Runtime:
                 log.error("child crashed", extra=fields(task=function.__name__, exception=crash.args[0]))
                 raise
             finally:
+                self._keep_warm(child)
                 self._children.append(child)
 
         return await to_thread.run_sync(call, limiter=self._turns)

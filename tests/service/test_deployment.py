@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -40,6 +41,15 @@ def test_the_example_prints_its_finding_and_how_to_fetch_it(example):
     assert result["summary"] in " ".join(example.output.split())
     assert result["outcomes"][0]["headline"]["estimate"] == pytest.approx(TRUE_EFFECT, abs=0.05)
     assert example.console_link == f"{example.url}/#key={example.key}"
+
+
+@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="apt install curl jq")
+def test_the_api_pages_commands_go_from_a_file_to_a_result(example):
+    script = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[0]
+    command = ["bash", "-ec", script.replace("http://127.0.0.1:8000", example.url)]
+    variables = environment(api_key=example.key) | {"no_proxy": "*"}
+    status, summary = subprocess.check_output(command, cwd=ROOT, env=variables, text=True).split("\n", 1)
+    assert status == '"succeeded"' and "gpa" in summary
 
 
 def test_the_api_process_loads_no_heavy_library(example):

@@ -7,6 +7,7 @@ from importlib import import_module
 import pyarrow as pa
 
 from propensa.sample.names import needed_columns
+from propensa.simulation.example import EXAMPLE_SPEC, example_table
 from propensa.spec import Spec
 from propensa.table.profile import TableProfile
 from propensa_store import datasets, parquet
@@ -45,5 +46,9 @@ def load_kernels() -> None:
 
 def compile_kernels() -> None:
     """Fill numba's cache on disk, giving way to any job."""
+    from propensa.pipeline import analyze
+
     os.nice(19)
+    # A first job compiles the score's kernels itself, so begin with those that it needs next.
+    analyze(example_table().head(200), EXAMPLE_SPEC | {"propensity": {"model": "logistic"}}, threads=1)
     load_kernels()

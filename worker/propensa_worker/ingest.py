@@ -1,8 +1,8 @@
 """What the API's child process does with an upload. The readers are imported only there."""
 
-from importlib import import_module
 from pathlib import Path
 
+from propensa.simulation.example import EXAMPLE_FILE
 from propensa.table.options import Limits, ReadOptions
 from propensa_store import datasets, parquet
 from propensa_store.database import open_database
@@ -26,5 +26,8 @@ def ingest(
     return datasets.create(open_database(settings), actor, new, profile, parquet.split_columns(table))
 
 
-def import_readers() -> None:
-    import_module("propensa.table.read")
+def load_readers() -> None:
+    """Read something, since the libraries import more on first use."""
+    from propensa.table.read import read_table
+
+    read_table(EXAMPLE_FILE, EXAMPLE_FILE.name, ReadOptions(), Limits())

@@ -53,6 +53,9 @@ class Runner:
         """There may be a new job."""
         self._woken.set()
 
+    def reachable(self) -> bool:
+        return self._dispatcher.is_alive()
+
     def stop(self) -> None:
         """Give running jobs back to the queue, without spending an attempt."""
         self._stopping.set()

@@ -18,7 +18,6 @@ from propensa_service.requests_log import REQUEST_SECONDS
 from propensa_service.runtime import Here
 from propensa_store import jobs
 from propensa_store.tables import analyses
-from propensa_worker.broker import Waker
 
 router = APIRouter(tags=["health"])
 
@@ -66,7 +65,7 @@ async def get_health() -> Health:
 def get_readiness(runtime: Here) -> Health:
     """Whether the database and, where there is one, the broker answer."""
     runtime.database.first(select(analyses.c.id).limit(1))
-    if isinstance(runtime.workers, Waker) and not runtime.workers.reachable():
+    if not runtime.workers.reachable():
         message = "The broker cannot be reached. Jobs are still accepted, and start a little later."
         raise Refusal(503, "broker_unavailable", message)
     return Health(status="ok")
