@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Select, bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from propensa.result import FORMAT_VERSION
 from propensa.spec import Spec
@@ -95,7 +94,7 @@ def get(database: Database, project: str, id: str) -> Record:
 
 
 def page(database: Database, project: str, search: Search, cursor: str | None, limit: int) -> Sequence[Record]:
-    query: Select[Any] = select(analyses).filter_by(project=project)
+    query = select(analyses).filter_by(project=project)
     if search.status:
         query = query.filter_by(status=search.status)
     if search.dataset_id:
@@ -153,7 +152,7 @@ def export_rows(
     """How many rows there are, and the chunks that hold `start` to `stop`, one at a time. Every export is audited."""
     succeeded(database, actor.project, id)
     erased = Gone("rows_erased", "The dataset was deleted, and this analysis's rows with it. Its result stays.")
-    spans = database.all(select(row_chunks.c["start", "stop"]).filter_by(analysis_id=id).order_by("start"))
+    spans = database.all(select(*row_chunks.c["start", "stop"]).filter_by(analysis_id=id).order_by("start"))
     if not spans:
         raise erased
     with database.write() as connection:

@@ -15,7 +15,8 @@ from sqlalchemy import URL, Connection, Row, Select, event, func, select
 from propensa_store.settings import Settings
 
 T = TypeVar("T")
-Record = Row[Any]
+Record = Row[*tuple[Any, ...]]
+Query = Select[*tuple[Any, ...]]
 
 
 # The database is down, restarting or overloaded: the same statement may work later.
@@ -67,11 +68,11 @@ class Database:
             for statement in setup:
                 connection.execute(statement)
 
-    def all(self, query: Select[Any], **parameters: Any) -> Sequence[Record]:
+    def all(self, query: Query, **parameters: Any) -> Sequence[Record]:
         with self.engine.connect() as connection:
             return connection.execute(query, parameters).all()
 
-    def first(self, query: Select[Any], **parameters: Any) -> Record | None:
+    def first(self, query: Query, **parameters: Any) -> Record | None:
         with self.engine.connect() as connection:
             return connection.execute(query, parameters).first()
 
@@ -160,7 +161,7 @@ def announce_ending(connection: Connection, analysis_id: str) -> None:
         connection.execute(select(func.pg_notify(_ENDINGS, analysis_id)))
 
 
-def newest_first(query: Select[Any], cursor: str | None, limit: int) -> Select[Any]:
+def newest_first(query: Query, cursor: str | None, limit: int) -> Query:
     """A page of a list, and one row more to show whether another follows."""
     id = query.selected_columns.id
     return (query.where(id < cursor) if cursor else query).order_by(id.desc()).limit(limit + 1)

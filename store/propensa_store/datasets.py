@@ -79,7 +79,7 @@ def column_files(database: Database, id: str, numbers: Sequence[int]) -> list[by
     """The Parquet files of the columns with these numbers."""
     pieces: dict[int, list[bytes]] = {number: [] for number in numbers}
     query = (
-        select(dataset_chunks.c["column_number", "data"])
+        select(*dataset_chunks.c["column_number", "data"])
         .where(dataset_chunks.c.dataset_id == id, dataset_chunks.c.column_number.in_(numbers))
         .order_by(dataset_chunks.c.column_number, dataset_chunks.c.position)
     )
@@ -108,5 +108,5 @@ def erase(database: Database, actor: Actor, id: str) -> None:
 def erase_older_than(database: Database, days: float) -> None:
     with database.engine.connect() as connection:
         cutoff = now(connection) - timedelta(days=days)
-    for id, project in database.all(select(datasets.c["id", "project"]).where(datasets.c.created_at < cutoff)):
+    for id, project in database.all(select(*datasets.c["id", "project"]).where(datasets.c.created_at < cutoff)):
         erase(database, Actor(project, "analyst", "retention"), id)

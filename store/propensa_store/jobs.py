@@ -177,7 +177,7 @@ def census(database: Database, recent: timedelta) -> Census:
     with database.engine.connect() as connection:
         moment = now(connection)
         counts = connection.execute(select(analyses.c.status, func.count()).group_by(analyses.c.status))
-        ended = select(analyses.c["status", "error", "started_at", "finished_at"])
+        ended = select(*analyses.c["status", "error", "started_at", "finished_at"])
         return Census(
             at=moment,
             counts=dict.fromkeys(STATUSES, 0) | dict(counts.tuples().all()),

@@ -50,7 +50,7 @@ def create(database: Database, project: str, role: str, name: str) -> tuple[str,
     return id, secret
 
 
-_BY_DIGEST = select(api_keys.c["project", "role", "name", "id"]).where(
+_BY_DIGEST = select(*api_keys.c["project", "role", "name", "id"]).where(
     api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
 )
 

@@ -150,6 +150,9 @@ def test_jobs_outlive_a_flushed_a_stopped_and_a_restarted_redis(site):
         ids = [client.submit(site.dataset, CHEAP) for _ in range(3)]
         site.redis.client.flushall()
         ids.append(client.submit(site.dataset, CHEAP))
+        with celery_app(Settings(**site.api.settings)) as app:
+            for _ in range(50):  # so that it goes away in the middle of a message
+                app.send_task(WAKE)
         site.redis.stop()
     try:
         ids.append(client.submit(site.dataset, CHEAP))
@@ -166,6 +169,7 @@ def test_jobs_outlive_a_flushed_a_stopped_and_a_restarted_redis(site):
         return len(site.workers[0].events("woken")) > before
 
     until(heard_again)
+    assert all(worker.running for worker in site.workers)
 
 
 def test_jobs_outlive_a_crash_of_postgres(site):

@@ -12,6 +12,7 @@ from propensa_worker.runner import Runner
 
 log = logging.getLogger(__name__)
 
+QUEUE = "propensa"
 WAKE = "propensa.wake"
 
 
@@ -19,17 +20,18 @@ def celery_app(settings: Settings) -> Celery:
     assert settings.broker_url
     app = Celery("propensa", broker=settings.broker_url.get_secret_value(), set_as_current=False)
     # Every worker hears every message, so a busy one cannot keep a job from an idle one.
-    queue = Broadcast("propensa")
+    queue = Broadcast(QUEUE)
     app.conf.update(
         task_queues=[queue],
-        task_default_queue=queue.alias,
+        task_default_queue=QUEUE,
         # Celery declares no broadcast's exchange, and the Redis transport drops what is sent to an undeclared one.
-        task_routes={WAKE: {"queue": queue.alias, "declare": [queue.exchange]}},
+        task_routes={WAKE: {"queue": QUEUE, "declare": [queue.exchange]}},
         task_ignore_result=True,
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5},
+        # A lost message does no harm, whereas a worker crashes if Redis goes away while it acknowledges one.
+        broker_transport_options={"ack_emulation": False, "socket_connect_timeout": 2, "socket_timeout": 5},
         worker_hijack_root_logger=False,
     )
     return app

@@ -58,7 +58,7 @@ class EstimatePage(fields.Page):
 
 def _flat(placed: Placed) -> dict[str, Any]:
     group = placed.level or placed.outcome
-    row = {**placed.place, "headline": placed.headline, "estimand": placed.method.estimand}
+    row: dict[str, Any] = {**placed.place, "headline": placed.headline, "estimand": placed.method.estimand}
     if group.sample:
         row |= {"treated": group.sample.treated, "control": group.sample.control}
     if placed.estimate is None:

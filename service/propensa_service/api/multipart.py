@@ -26,7 +26,7 @@ def _text(content: bytes | None) -> str:
 
 class _Receiver:
     def __init__(self, boundary: bytes | None, folder: str) -> None:
-        self.parts: list[tuple[str, str | UploadFile]] = []
+        self.parts: list[tuple[str, Any]] = []
         config = {"UPLOAD_DIR": folder, "UPLOAD_DELETE_TMP": False, "MAX_MEMORY_FILE_SIZE": 0}
         config |= {"MAX_FIELDS": MOST_FIELDS, "MAX_FIELD_SIZE": 2**20}
         self.parser = FormParser("multipart/form-data", self._field, self._file, boundary=boundary, config=config)
