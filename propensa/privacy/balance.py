@@ -11,6 +11,7 @@ from propensa.sample.arrays import MISSING
 
 AFTER = [name for name in BalanceRow.model_fields if name.endswith("_after")] + ["baseline_equivalence"]
 BEFORE = [name for name in BalanceRow.model_fields if name.endswith("_before")]
+EVERY = (1.0, 1.0)  # the shares of a trait that all rows have
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,26 @@ class Use:
     def drops_evenly(self) -> bool:
         return any(even and lost for even, lost in zip(self.even, self.lost, strict=True))
 
-    def exposes_dropped(self, cells: Cells, before: Arms | None = None, after: Arms | None = None) -> bool:
+    def kept(self, after: Arms) -> list[float]:
+        """The rows used that have a trait, from its shares. An arm that loses no row was judged before adjustment."""
+        return [after[arm] * self.used[arm] for arm in (0, 1) if self.lost[arm]]
+
+    def dropped(self, before: Arms, after: Arms) -> list[float]:
+        """The rows left out that have a trait, where subtraction gives them."""
+        return [
+            before[arm] * (self.used[arm] + self.lost[arm]) - after[arm] * self.used[arm]
+            for arm in (0, 1)
+            if self.even[arm] and self.lost[arm]
+        ]
+
+    def exposes_dropped(self, cells: Cells, before: Arms = EVERY, after: Arms = EVERY) -> bool:
         """Whether a mean before less the mean after describes few rows. Shares are given for a binary variable."""
-        for arm in (0, 1):
-            if self.even[arm] and self.lost[arm]:
-                with_it = before[arm] * (self.used[arm] + self.lost[arm]) if before else 0
-                with_it -= after[arm] * self.used[arm] if after else 0
-                if cells.small(self.lost[arm], with_it, self.lost[arm] - with_it):
-                    return True
-        return False
+        counts = (self.dropped(*shares) for shares in ((EVERY, EVERY), (before, after), (_rest(before), _rest(after))))
+        return any(cells.small(*each) for each in counts)
+
+
+def _rest(shares: Arms) -> Arms:
+    return 1 - shares[0], 1 - shares[1]
 
 
 def _before(row: BalanceRow) -> Arms:
@@ -104,15 +116,32 @@ def _smd_only(row: BalanceRow, fields: list[str]) -> BalanceRow:
 
 
 def _mask_after(rows: list[BalanceRow], use: Use, cells: Cells, means: bool) -> list[BalanceRow]:
-    """All levels alike, since they sum to one."""
-    shares = [(_before(row), _after(row)) for row in rows if row.binary]
-    few_used = any(any(map(cells.splits_off_few, after, use.used)) for _, after in shares)
-    few_dropped = any(use.exposes_dropped(cells, *pair) for pair in shares) or use.exposes_dropped(cells)
+    shares = {str(i): (_before(row), _after(row)) for i, row in enumerate(rows) if row.binary}
+    if len(shares) == 1:
+        shares["rest"] = (_rest(_before(rows[0])), _rest(_after(rows[0])))
     # An arm that is used whole keeps its known mean, and then the SMD gives the other's.
     one_known = any(even and not lost for even, lost in zip(use.even, use.lost, strict=True))
-    if few_used or (few_dropped and one_known):
+    if one_known and use.exposes_dropped(cells):
         return [_without(row, AFTER) for row in rows]
-    return rows if means and not few_dropped else [_smd_only(row, AFTER) for row in rows]
+    hidden = cells.to_pool(
+        {
+            level: use.kept(after) + (use.dropped(before, after) if one_known else [])
+            for level, (before, after) in shares.items()
+        }
+    )
+    if "rest" in hidden:
+        return [_without(rows[0], AFTER)]
+    if not one_known and any(use.exposes_dropped(cells, *pair) for pair in [(EVERY, EVERY), *shares.values()]):
+        means = False
+    # A weighted share is no count, but one this small would be read as one.
+    if any(
+        any(map(cells.splits_off_few, after, use.used)) for level, (_, after) in shares.items() if level not in hidden
+    ):
+        means = False
+    return [
+        _without(row, AFTER) if str(i) in hidden else row if means else _smd_only(row, AFTER)
+        for i, row in enumerate(rows)
+    ]
 
 
 def mask_balance(estimate: Estimate, scope: Scope, use: Use, means_after: bool) -> list[BalanceRow]:

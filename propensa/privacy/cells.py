@@ -39,7 +39,7 @@ class Cells:
     def shown(self, count: int | None) -> int | None:
         return None if count is None or self.small(count) else count
 
-    def to_pool(self, levels: Mapping[str, Arms]) -> list[str]:
+    def to_pool(self, levels: Mapping[str, Sequence[float]]) -> list[str]:
         """The small levels, and as many of the next smallest as make their sum large.
 
         The total less the other levels gives that sum away. The choice depends on the counts alone, so
@@ -49,7 +49,8 @@ class Cells:
         if not pool:
             return []
         for name in sorted(levels, key=lambda name: (name != OTHER, round(sum(levels[name])), name)):
-            if name not in pool and (name == OTHER or self.small(*add([levels[member] for member in pool]))):
+            sums = map(sum, zip(*(levels[member] for member in pool), strict=True))
+            if name not in pool and (name == OTHER or self.small(*sums)):
                 pool.append(name)
         return pool
 

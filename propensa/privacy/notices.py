@@ -17,7 +17,11 @@ def mask_notice(notice: Notice) -> Notice:
 
 
 def mask_notices(notices: Sequence[Notice]) -> list[Notice]:
-    return list({masked.message: masked for masked in map(mask_notice, notices)}.values())
+    """One a code, since their texts would be the same."""
+    columns: dict[str, dict[str, None]] = {}
+    for notice in notices:
+        columns.setdefault(notice.code, {}).update(dict.fromkeys(notice.columns))
+    return [mask_notice(Notice(code=code, message="", columns=list(names))) for code, names in columns.items()]
 
 
 def masking_notice(min_cell: int) -> Notice:

@@ -14,7 +14,7 @@ _ABOUT_AN_ESTIMATE = {
     "fewer_neighbors": "There were fewer rows than neighbours asked for, so all of them were used.",
     "linear_probability_model": "A logistic model would not hold here, so the risk difference comes from a linear one.",
     "neighbors_biased": "The neighbours differ enough to bias the estimate. The interval allows for that.",
-    "not_converged": "BART's chains still disagree. The interval allows for that, but the estimate moves with the seed.",
+    "not_converged": "BART's chains still disagree. The interval allows for that.",
     "ratio_reduced": "There were too few eligible matches for the ratio asked for. The weights allow for that.",
     "small_pool": "The pool of matches is the smaller group, so some students get no match.",
     "subclasses_merged": "Subclasses that lacked one of the groups were merged with a neighbour.",

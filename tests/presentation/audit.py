@@ -65,19 +65,25 @@ def _shares(row, stage, denominator):
 def _balance(estimate, i, arm, whole):
     used, effective = _size(estimate["used"], arm), _size(estimate["effective_sample_size"], arm)
     even = _known(used, effective, whole) and math.isclose(used, effective)
-    totals = {}
+    totals, kept = {}, {}
     for row in estimate["balance"]:
         if not row["binary"]:
             continue
         before, after = (_shares(row, stage, estimate["smd_denominator"])[i] for stage in ("before", "after"))
         yield from _split("level", before, whole)
-        yield from _split("level used", after, used)
+        if even or (row[f"mean_{arm}_after"] is not None) or (_known(whole) and used != whole):
+            yield from _split("level used", after, used)
         if even and _known(before, after):
+            shown = kept.setdefault(row["covariate"], [0, 0])
+            shown[:] = shown[0] + before, shown[1] + after
             yield "level dropped", before * whole - after * used
             yield "rest dropped", (1 - before) * whole - (1 - after) * used
         if _known(before, whole):
             totals[row["covariate"]] = totals.get(row["covariate"], 0) + before
     yield from (("levels not shown", (1 - total) * whole) for total in totals.values() if total < 1)
+    for before, after in (shares for shares in kept.values() if shares[0] < 1):
+        yield "levels used, not shown", (1 - after) * used
+        yield "levels dropped, not shown", (1 - before) * whole - (1 - after) * used
 
 
 def _estimates(scope, binary, outside):

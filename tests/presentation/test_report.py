@@ -68,7 +68,12 @@ def test_a_failed_check_and_a_failed_method_are_told(page):
 @pytest.mark.parametrize("width", [360, 1100])
 def test_a_hundred_long_and_odd_names_stay_text_and_legible(page, width):
     rng = np.random.default_rng(0)
-    names = [*ODD, *(f"credits_attempted_in_the_first_year_of_study_before_any_advising_term_{i}" for i in range(95))]
+    capitals = "SWRMGPA_MAXIMUM_HOURS_WITHDRAWN_CUM"
+    names = [
+        *ODD,
+        capitals,
+        *(f"credits_attempted_in_the_first_year_of_study_before_any_advising_term_{i}" for i in range(94)),
+    ]
     table = pd.DataFrame(rng.normal(size=(1500, 100)), columns=names)
     table = table.assign(t=rng.integers(0, 2, 1500), group=rng.choice(ODD, 1500), **{"$y$": rng.normal(size=1500)})
     spec = {"treatment": {"column": "t"}, "outcomes": [{"column": "$y$"}], "covariates": names, "subgroups": ["group"]}
@@ -82,9 +87,10 @@ def test_a_hundred_long_and_odd_names_stay_text_and_legible(page, width):
     labels = love.locator("text").evaluate_all(
         "labels => labels.map(label => ({text: label.textContent, ...label.getBoundingClientRect().toJSON()}))"
     )
+    assert max(part.bounding_box()["height"] / part.bounding_box()["width"] for part in love.all()) < 2.2
     assert set(ODD[1:]) <= {label["text"] for label in labels}
-    assert sum(bool(re.search(r"term_\d+$", label["text"])) for label in labels) == 95
-    assert min(label["left"] for label in labels) >= love.bounding_box()["x"] - 1
+    assert sum(bool(re.search(r"_\d+$|^\d\d?$", label["text"])) for label in labels) >= 94
+    assert min(label["left"] for label in labels) >= love.first.bounding_box()["x"] - 1
     assert min(label["height"] for label in labels) >= 8
     tops = sorted(label["top"] for label in labels if "_" in label["text"])
     assert np.diff(tops).min() >= 8

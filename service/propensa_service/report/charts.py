@@ -1,7 +1,7 @@
 """The report's charts, as inline SVG whose text stays text."""
 
+import math
 import re
-import textwrap
 import threading
 import unicodedata
 import warnings
@@ -36,11 +36,12 @@ STYLE = {
     "axes.spines.right": False,
     "axes.spines.left": False,
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 5),
     "xtick.color": GREY,
     "xtick.labelcolor": INK,
     "legend.frameon": False,
 }
-WIDTH, LINE, LETTER = 400, 11.5, 5.8  # points
+WIDTH, TALLEST, LINE, LETTER = 400, 720, 11.5, 5.8  # points
 LABEL_LETTERS, LABEL_LINES = 26, 3
 
 _drawing = threading.Lock()  # Matplotlib's settings and fonts are shared by the whole process
@@ -82,16 +83,25 @@ def _svg(axes: Axes, description: str) -> Markup:
     return opening + Markup(re.sub(r">\s+<", "><", body))
 
 
-def _letters(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+def _letters(text: str) -> float:
+    """Its width in average letters. The reader's font is unknown, so a rough measure does as well as any."""
+    return sum(
+        1.8 if letter in "MW" or unicodedata.east_asian_width(letter) in "WF" else 1.25 if letter.isupper() else 1
+        for letter in text
+    )
 
 
 def _wrap(label: str) -> list[str]:
     """Too long a label loses its middle, since names of one family differ at the end."""
-    label = printable(label)
-    width = LABEL_LETTERS * len(label) // max(_letters(label), 1)
-    lines = textwrap.wrap(label, max(width, 1)) or [""]
-    return lines if len(lines) <= LABEL_LINES else [*lines[: LABEL_LINES - 1], "…" + label[1 - width :]]
+    label, lines = printable(label), [""]
+    longest = max(int(LABEL_LETTERS * len(label) / max(_letters(label), 1)), 1)
+    for word in re.findall(rf"[^ _]{{1,{longest}}}[ _]?|[ _]", label):
+        if lines[-1] and _letters(lines[-1] + word.rstrip()) > LABEL_LETTERS:
+            lines.append("")
+        lines[-1] += word
+    if len(lines) > LABEL_LINES:
+        lines[LABEL_LINES - 1 :] = ["…" + label[1 - longest :]]
+    return [line.strip() for line in lines]
 
 
 class Rows:
@@ -99,7 +109,7 @@ class Rows:
 
     def __init__(self, labels: Sequence[str], gap: float) -> None:
         self.labels = [_wrap(label) for label in labels]
-        self.limits = [0, *accumulate(len(lines) * LINE + gap for lines in self.labels)]
+        self.limits = [0, *accumulate(len(lines) * LINE + max(gap, 7 * (len(lines) > 1)) for lines in self.labels)]
         self.middles = (np.array(self.limits[1:]) + self.limits[:-1]) / 2
         self.height = self.limits[-1]
         self.width = 14 + LETTER * max(_letters(line) for lines in self.labels for line in lines)
@@ -134,20 +144,28 @@ def forest(points: Sequence[Point], axis: str, description: str) -> Markup:
 def love(
     labels: Sequence[str], before: Sequence[float | None], after: dict[str, list[float | None]], description: str
 ) -> Markup:
+    """A long one comes in parts on the same scale, each of which fits a printed page."""
     rows = Rows(labels, gap=3.5)
+    smds = np.array([before, *after.values()], dtype=float)  # series x rows
+    low, high = min(np.nanmin(smds), -0.1), max(np.nanmax(smds), 0.1)
+    names = [name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}" for name in after]
     top = 10 + 15 * (len(after) // 2 + 1)
-    with _figure(WIDTH, rows.height + top + 36, rows.width, top) as axes:
-        rows.draw(axes)
-        rows.guide(axes)
-        axes.axvspan(-0.1, 0.1, color="#e6f2ec", zorder=-1, linewidth=0)
-        axes.plot(np.array(before, dtype=float), rows.middles, "o", color=GREY, fillstyle="none", label="Before")
-        for i, ((name, values), (colour, marker)) in enumerate(zip(after.items(), SERIES, strict=False)):
-            label = name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}"
-            x = np.array(values, dtype=float)
-            axes.plot(x, rows.middles, marker, color=colour, markersize=4.5, label=label, zorder=9 - i)
-        axes.figure.legend(loc="upper right", ncols=2, handletextpad=0.1, borderaxespad=0)
-        axes.set_xlabel("Standardised mean difference")
-        return _svg(axes, description)
+    parts = np.array_split(np.arange(len(labels)), math.ceil(rows.height / TALLEST))
+    drawn = Markup()
+    for number, part in enumerate(parts, 1):
+        own = Rows([labels[i] for i in part], gap=3.5)
+        with _figure(WIDTH, own.height + top + 36, rows.width, top) as axes:
+            own.draw(axes)
+            own.guide(axes)
+            axes.axvspan(-0.1, 0.1, color="#e6f2ec", zorder=-1, linewidth=0)
+            axes.plot(smds[0, part], own.middles, "o", color=GREY, fillstyle="none", label="Before")
+            for i, (name, (colour, marker)) in enumerate(zip(names, SERIES, strict=False), 1):
+                axes.plot(smds[i, part], own.middles, marker, color=colour, markersize=4.5, label=name, zorder=9 - i)
+            axes.figure.legend(loc="upper right", ncols=2, handletextpad=0.1, borderaxespad=0)
+            axes.set_xlim(low - (high - low) / 20, high + (high - low) / 20)
+            axes.set_xlabel("Standardised mean difference")
+            drawn += _svg(axes, description if len(parts) == 1 else f"{description} Part {number} of {len(parts)}.")
+    return drawn
 
 
 def mirrored(histogram: Histogram, axis: str, description: str) -> Markup:

@@ -25,11 +25,12 @@ def _balanced(outcome: OutcomeResult) -> list[Estimate]:
 
 
 def _twins(result: Result) -> list[OutcomeResult | None]:
-    """For each outcome, an earlier one with the same students, scores and weights: those are shown once."""
-    designs = [
-        (outcome.sample, outcome.propensity, [(e.name, e.balance, e.used) for e in _balanced(outcome)])
-        for outcome in result.outcomes
-    ]
+    """For each outcome, an earlier one with the same students, scores and balance: those are shown once."""
+
+    def balance(estimate: Estimate) -> object:
+        return estimate.name, estimate.used, [numbers.fixed(row.smd_after) for row in estimate.balance]
+
+    designs = [(each.sample, each.propensity, [*map(balance, _balanced(each))]) for each in result.outcomes]
     firsts = map(designs.index, designs)
     return [result.outcomes[first] if first < i else None for i, first in enumerate(firsts)]
 

@@ -44,7 +44,7 @@ def checks(outcome: OutcomeResult) -> Iterator[Check]:
     checked = {code for _, codes, _ in CHECKS for code in codes}
     for warning in [*warnings, *(outcome.propensity.warnings if outcome.propensity else [])]:
         if warning.code not in checked:
-            yield Check("Also", "fail" if warning.code in DOUBTS else "note", warning.message)
+            yield Check("", "fail" if warning.code in DOUBTS else "note", warning.message)
 
 
 @dataclass(frozen=True)
