@@ -136,9 +136,13 @@ def _refused(_: Request, error: Any) -> Response:
     return problem(_STATUS_OF.get(type(error), 422), error.code, error.message, faults, error.columns)
 
 
-def _http(_: Request, error: Any) -> Response:
+def _http(request: Request, error: Any) -> Response:
     code = error.code if isinstance(error, Refusal) else HTTPStatus(error.status_code).name.lower()
-    return problem(error.status_code, code, error.detail, headers=error.headers)
+    headers = error.headers
+    if error.status_code == 405:  # the router names only the methods of the path's first route
+        methods = request.app.openapi()["paths"].get(getattr(request.scope.get("route"), "path", None), ["get"])
+        headers = {"Allow": ", ".join(sorted(methods)).upper()}
+    return problem(error.status_code, code, error.detail, headers=headers)
 
 
 def unavailable(*_: Any) -> Response:

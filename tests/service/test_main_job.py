@@ -44,6 +44,13 @@ def test_columns_are_found_whatever_their_case(client, study):
     assert result["outcomes"][0]["headline"] == study.result["outcomes"][0]["headline"]
 
 
+def test_a_stray_word_among_numbers_is_still_known_when_the_job_reads_the_stored_column(client):
+    table = student_table().astype({"hs_gpa": object})
+    table.loc[4, "hs_gpa"] = "withdrawn"
+    spec = CHEAP | {"where": [{"column": "sat", "op": "not_missing"}]}  # so that only the job can judge
+    assert "withdrawn" in client.wait(client.submit(client.upload(as_csv(table)), spec))["error"]["message"]
+
+
 def test_a_submission_points_to_its_status(client, dataset):
     answer = client.post("/v1/analyses", json=CHEAP | {"dataset_id": dataset, "name": "Tutoring"})
     assert (answer.status_code, answer.json()["status"]) == (202, "queued")

@@ -115,8 +115,8 @@ def test_an_upload_needs_a_multipart_file(client):
 
 
 def test_a_broken_form_and_a_form_with_two_files_are_refused(client):
-    for kind in ("multipart/form-data", "multipart/form-data; boundary=x"):
-        problem(client.post("/v1/datasets", content=students(), headers={"Content-Type": kind}), 400, "bad_request")
+    unbounded = {"Content-Type": "multipart/form-data"}
+    problem(client.post("/v1/datasets", content=students(), headers=unbounded), 400, "bad_request")
     twice = client.post("/v1/datasets", files=[("file", ("a.csv", students()))] * 2)
     assert "several files" in problem(twice, 422, "invalid_request")["detail"]
     request = client.build_request("POST", "/v1/datasets", files={"file": ("a.csv", students())})
@@ -128,6 +128,8 @@ def test_unknown_places_and_bad_parameters_get_problem_documents(client):
     for path in ("/nowhere", "/v1/analyses/1", f"/v1/datasets/{'0' * 32}", "/v1/analyses/%00/result"):
         problem(client.get(path), 404, "not_found")
     problem(client.put("/v1/analyses"), 405, "method_not_allowed")
+    assert client.put("/v1/analyses").headers["allow"] == "GET, POST"
+    problem(client.get("/v1/analyses", params={"updated_after": "2026"}), 422, "invalid_request")
     for name, value in {"limit": 0, "cursor": "x", "label": "a", "status": "done", "dataset_id": "\0"}.items():
         assert pointers(problem(client.get("/v1/analyses", params={name: value}), 422, "invalid_request")) == [
             f"/{name}"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Response
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from propensa.errors import Notice
 from propensa.privacy import mask_notice, mask_spec
@@ -114,11 +114,13 @@ def submit_analysis(
     return _shown(analysis, actor, **jobs.WAITING, **new, updated_at=analysis.created_at)
 
 
-def _in_utc(moment: datetime) -> datetime:
+def _in_utc(text: str) -> datetime:
+    """Pydantic alone would take a year for a count of seconds."""
     try:
+        moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise ValueError("must lie within the years 1 to 9999") from None
+    except (ValueError, OverflowError):
+        raise ValueError("must be an ISO date or time, such as 2026-09-01T08:00:00Z") from None
 
 
 @router.get("")
@@ -129,7 +131,7 @@ def list_analyses(
     dataset_id: fields.DatasetFilter = None,
     label: fields.LabelFilter = None,
     updated_after: Annotated[
-        Annotated[datetime, AfterValidator(_in_utc)] | None,
+        Annotated[datetime, BeforeValidator(_in_utc)] | None,
         Query(description="Only those changed later than this; UTC unless it names a zone."),
     ] = None,
     limit: fields.Limit = 50,
