@@ -74,7 +74,7 @@ def test_odd_names_stay_text_in_the_page_and_in_the_copied_curl(page, server, cl
     command = page.evaluate("navigator.clipboard.readText()")
     analysis = json.loads(shell(f"PROPENSA_API_KEY={key_of(client)}\n{command}", tmp_path))
     assert (analysis["name"], analysis["spec"]["covariates"]) == (ODD, ["hs_gpa", ODD, "major"])
-    page.reload()
+    page.evaluate("dispatchEvent(new Event('focus'))")  # as on coming back from the terminal
     expect(page.get_by_role("heading", level=3)).to_have_text(ODD)
     assert page.title() == "Propensa" and not page.locator("img").count()
 

@@ -44,10 +44,11 @@ function paint(card, analysis) {
 }
 
 async function follow(card, path, analysis) {
+  const since = Date.now();
   paint(card, analysis);
   while (isActive(analysis) && card.isConnected) {
     // A held request would use up one of the browser's six connections for each job in the queue.
-    await pause(analysis.status === "queued" && Date.now() - new Date(analysis.created_at) > 10_000 ? 3000 : 300);
+    await pause(Math.min(200 + (Date.now() - since) / 4, 2000));
     try {
       analysis = await call(path);
       paint(card, analysis);
@@ -66,6 +67,7 @@ async function follow(card, path, analysis) {
 
 function addCard(analysis, place) {
   const card = $("#analysis").content.firstElementChild.cloneNode(true);
+  card.id = `analysis-${analysis.id}`;
   const path = `analyses/${analysis.id}`;
   const outcomes = analysis.spec.outcomes.map((outcome) => outcome.column).join(", ");
   $("h3", card).textContent = analysis.name || `Effect of ${analysis.spec.treatment.column} on ${outcomes}`;
@@ -87,14 +89,22 @@ function addCard(analysis, place) {
   return card;
 }
 
+const cardOf = (analysis, place) => document.getElementById(`analysis-${analysis.id}`) ?? addCard(analysis, place);
+
 export function showNew(analysis) {
-  addCard(analysis, "prepend").scrollIntoView({ block: "center" });
+  cardOf(analysis, "prepend").scrollIntoView({ block: "center" });
+}
+
+/** Those submitted elsewhere since the list was drawn: by curl, or the server's own example. */
+export async function catchUp() {
+  const page = await call("analyses?limit=5");
+  for (const analysis of page.items.reverse()) cardOf(analysis, "prepend");
 }
 
 export async function listAnalyses(cursor) {
   const page = await call(`analyses?${new URLSearchParams({ limit: 5, ...(cursor && { cursor }) })}`);
   if (!cursor) $("#analyses").replaceChildren();
-  for (const analysis of page.items) addCard(analysis, "append");
+  for (const analysis of page.items) cardOf(analysis, "append");
   $("#more").hidden = !page.next_cursor;
   $("#more").onclick = () => attempt($("#results"), () => listAnalyses(page.next_cursor), $("#more"));
 }

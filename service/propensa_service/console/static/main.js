@@ -1,6 +1,6 @@
 // Signing in, choosing the data and submitting.
 
-import { listAnalyses, showNew } from "./analyses.js";
+import { catchUp, listAnalyses, showNew } from "./analyses.js";
 import { call, session, submit } from "./api.js";
 import { $, attempt } from "./dom.js";
 import { request, showDataset } from "./question.js";
@@ -34,6 +34,7 @@ async function upload() {
     $("#reading").open = error.status === 422;
     throw error;
   }
+  await catchUp();
 }
 
 async function run() {
@@ -89,5 +90,6 @@ $("#sign-out").onclick = () => {
   session.key = null;
   location.reload();
 };
+addEventListener("focus", () => $("#workspace").hidden || attempt($("#results"), catchUp));
 addEventListener("hashchange", start);
 start();
