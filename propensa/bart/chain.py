@@ -1,6 +1,8 @@
 """One Markov chain of the sum-of-trees model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaincinv, ndtr, ndtri
@@ -8,7 +10,7 @@ from scipy.special import gammaincinv, ndtr, ndtri
 from propensa.arrays import Bools, Floats, Ints
 from propensa.bart.grid import Grid
 from propensa.bart.lanes import padded
-from propensa.bart.mixed import MixedTerms
+from propensa.bart.mixed import MixedTerms, Singles
 from propensa.bart.moves import Model
 from propensa.bart.sweeps import Response, run_sweeps
 from propensa.bart.trees import MAX_SPLITS, TREE, Rows, add_flip_changes, empty_layout
@@ -36,6 +38,12 @@ class Data:
     binary: bool = False
     treated: Bools | None = None  # if given, the grid's first variable is this and its last the opposite
     cluster: Ints | None = None
+    trends: Sequence[Floats] = ()  # standardised columns that get a slope beside the trees
+
+    @cached_property
+    def linear(self) -> Singles:
+        contrast = np.zeros(len(self.y)) if self.treated is None else self.treated - self.treated.mean()
+        return np.array([contrast, *self.trends], np.float32)
 
 
 class Chain:
@@ -62,7 +70,7 @@ class Chain:
         self.variables = np.flatnonzero(cuts) if cuts.any() else np.zeros(1, np.int64)
         self.leaf_variance = (half_range / prior.k) ** 2 / prior.trees
         self.model = Model(data.grid.cuts, self.variables, self.leaf_variance, float(spread**-2))
-        self.mixed = MixedTerms(data.treated, data.cluster, training, spread)
+        self.mixed = MixedTerms(data.linear, data.cluster, training, spread)
         self.age = 0
 
     def advance(self, sweeps: int) -> None:
@@ -105,6 +113,6 @@ class Chain:
         changes = padded(self.data.grid.rows, np.float32)[0]
         add_flip_changes(self.forest, self.rows, self.layouts[0], changes)
         flips, predictor = changes[: self.data.grid.rows], self._linear_predictor()
-        losses, coefficient = flips * self.data.treated, np.float32(self.mixed.coefficient)
+        losses, coefficient = flips * self.data.treated, np.float32(self.mixed.coefficients[0])
         untreated = predictor + losses - coefficient * self.data.treated
         return self._mean(np.stack([untreated + flips - 2 * losses + coefficient, untreated]))

@@ -13,7 +13,7 @@ from propensa.bart.posterior import Posterior, Sampler, predict_held_out
 from propensa.designs.design import Design
 from propensa.effects.means import ArmMeans
 from propensa.errors import Notice
-from propensa.outcome_models.curves import find_curves
+from propensa.outcome_models.curves import find_curves, promising_terms
 from propensa.outcome_models.effect import ModelEffect, Task, variance_of_difference
 from propensa.outcome_models.weights import balancing_weights
 from propensa.result import OutcomeFit
@@ -26,6 +26,7 @@ SPACINGS = (1, 2, 4)  # steps between draws, in each round
 CHEAP_WORK, MOST_WORK = 15_000, 250_000
 NEGLIGIBLE_ERROR, TOLERATED_ERROR = 0.1, 0.25  # Monte Carlo errors, in standard errors
 HELD_OUT_FOLDS = 2
+MOST_TRENDS = 80
 THREADED_ROWS = 1000  # with fewer, threads only wait for each other
 
 
@@ -42,10 +43,14 @@ def bart_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
 
 def doubly_robust_effect(task: Task, score: Floats, estimand: str, run: Run) -> ModelEffect:
     sample, y, prior = task.sample, task.outcome.y, Prior(adaptive=True)
-    fit = _held_out_fit(
-        task, lambda training: _data(task, [score, *find_curves(sample, y, training).T]), prior, run.part(0, 0.2)
-    )
-    curves = find_curves(sample, y, np.ones(len(y), bool))
+
+    def prepare(training: Bools) -> tuple[Data, Floats]:
+        curves = find_curves(sample, y, training)
+        trends = [sample.x[:, term] for term in promising_terms(sample, y, training, MOST_TRENDS)]
+        return replace(_data(task, [score, *curves.T]), trends=[*trends, *curves.T]), curves
+
+    fit = _held_out_fit(task, lambda training: prepare(training)[0], prior, run.part(0, 0.2))
+    data, curves = prepare(np.ones(len(y), bool))
     weights = balancing_weights(sample, curves, score, task.target, estimand)
     by_arm = weights * np.stack([sample.treated, ~sample.treated])
 
@@ -63,7 +68,6 @@ def doubly_robust_effect(task: Task, score: Floats, estimand: str, run: Run) -> 
         treated, control = task.bounded(corrected.mean(axis=0))
         return ArmMeans(treated, control, covariance, "posterior_and_residuals", task.degrees_of_freedom())
 
-    data = _data(task, [score, *curves.T])
     means, surfaces = _sample(task, data, prior, measure, summarise, fit, run.part(0.25, 1))
     arm_sizes = np.where(sample.treated, sample.treated.sum(), (~sample.treated).sum())
     return task.effect(means, surfaces, fit, Design(weights * arm_sizes))

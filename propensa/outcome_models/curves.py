@@ -45,7 +45,7 @@ def find_curves(sample: Sample, y: Floats, training: Bools) -> Floats:
     if most == 0 or not 0 < x.shape[1] < len(rows) / 2:
         return np.empty((len(sample), 0))
     clipped = np.clip(x.T, -LARGEST_VALUE, LARGEST_VALUE).astype(np.float32, order="C")
-    candidates = _candidates(clipped, _promising_terms(clipped, responses))
+    candidates = _candidates(clipped, promising_terms(sample, y, training, SEARCHED_TERMS))
     values = np.empty((len(candidates), len(rows)), np.float32)
     for row, curve in zip(values, candidates, strict=True):
         row[:] = curve.evaluate(clipped)
@@ -61,14 +61,18 @@ def find_curves(sample: Sample, y: Floats, training: Bools) -> Floats:
     return curves
 
 
-def _promising_terms(terms: NDArray[np.float32], responses: Floats) -> list[int]:
-    """Those that go most with either response, as they are or by their size."""
+def promising_terms(sample: Sample, y: Floats, training: Bools, most: int) -> list[int]:
+    """The terms that go most with the treatment or the outcome, as they are or by their size."""
+    if sample.x.shape[1] <= most:
+        return list(range(sample.x.shape[1]))
+    rows = np.flatnonzero(training)[:SEARCHED_ROWS]
+    terms, responses = sample.x[rows].T, np.stack([sample.treated[rows], y[rows]])
     strength = np.zeros(len(terms))
     centred = responses - responses.mean(axis=1, keepdims=True)
     for shape in (terms, np.abs(terms)):
         covariances = (shape @ centred.T) ** 2 / np.maximum(centred.var(axis=1), 1e-300)
         strength += covariances.sum(axis=1) / (shape.var(axis=1) + 1e-6)
-    return sorted(np.argsort(-strength, kind="stable")[:SEARCHED_TERMS].tolist())
+    return sorted(np.argsort(-strength, kind="stable")[:most].tolist())
 
 
 def _candidates(terms: NDArray[np.float32], searched: list[int]) -> list[Curve]:
