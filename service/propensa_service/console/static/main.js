@@ -13,10 +13,15 @@ function addDataset(dataset, position) {
   $("#dataset").add(new Option(`${dataset.name} (${day})`, dataset.id), position);
 }
 
+function describe({ name, rows, columns, reading }) {
+  const sheet = reading?.sheet ? `, sheet ${reading.sheet}` : "";
+  const footer = reading?.footer_rows ? ` Rows of totals or notes left out at the end: ${reading.footer_rows}.` : "";
+  return `${name}${sheet}: ${rows?.toLocaleString() ?? "few"} rows, ${columns.length} columns.${footer}`;
+}
+
 function choose(dataset) {
   $("#dataset").value = dataset?.id ?? "";
-  const rows = dataset?.rows?.toLocaleString() ?? "few";
-  $("#data-status").textContent = dataset ? `${dataset.name}: ${rows} rows, ${dataset.columns.length} columns.` : "";
+  $("#data-status").textContent = dataset ? describe(dataset) : "";
   showDataset(dataset);
 }
 

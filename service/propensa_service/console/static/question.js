@@ -39,7 +39,7 @@ function makeRow(column) {
   const facts = column.type + (column.missing ? `, ${column.missing.toLocaleString()} missing` : "");
   row.element = make("tr", {},
     make("th", { scope: "row" }, column.name, make("small", {}, facts)),
-    make("td", { className: "wide" }, describe(column)),
+    make("td", { className: "wide" }, describe(column), make("small", {}, column.note ?? "")),
     make("td", {}, row.outcome, row.event),
     make("td", {}, row.covariate, row.codesLabel));
   return row;
