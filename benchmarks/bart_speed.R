@@ -12,7 +12,7 @@ seconds <- system.time(
     ntree = 200, nskip = as.integer(arguments[4]), ndpost = as.integer(arguments[5]),
     seed = as.integer(arguments[6]), keeptrainfits = FALSE, verbose = FALSE, nchain = 1, nthread = 1
   )
-)[["elapsed"]]
+)[["user.self"]]
 
 draws <- if (all(y %in% 0:1)) pnorm(fit$yhat.test) else fit$yhat.test
 write.table(draws, arguments[3], row.names = FALSE, col.names = FALSE)

@@ -36,8 +36,8 @@ def friedman(rows: int, columns: int, seed: int, binary: bool = False) -> tuple[
 
 
 def run_propensa(x: np.ndarray, y: np.ndarray, warm_up: int, draws: int, seed: int) -> tuple[np.ndarray, float]:
-    """Draws x test rows, and seconds."""
-    start = time.perf_counter()
+    """Draws x test rows, and CPU seconds."""
+    start = time.process_time()
     data = Data(make_grid(list(x.T)), y, binary=bool(np.isin(y, (0, 1)).all()))
     chain = Chain(data, np.arange(len(y)) < len(y) - TEST_ROWS, Prior(), np.random.default_rng(seed))
     chain.advance(warm_up)
@@ -45,7 +45,7 @@ def run_propensa(x: np.ndarray, y: np.ndarray, warm_up: int, draws: int, seed: i
     for draw in kept:
         chain.advance(1)
         draw[:] = chain.predict()[-TEST_ROWS:]
-    return kept, time.perf_counter() - start
+    return kept, time.process_time() - start
 
 
 def run_dbarts(x: np.ndarray, y: np.ndarray, warm_up: int, draws: int, seed: int) -> tuple[np.ndarray, float]:
@@ -99,7 +99,7 @@ def main() -> None:
         write_reference(options.reference)
         return
     run_propensa(*friedman(50, 5, 0)[:2], 1, 1, 0)  # loads the compiled kernels
-    print("| Sampler | Seconds, 1,100 sweeps | Held-out RMSE | Coverage | Width | Effective draws of 1,000 |")
+    print("| Sampler | CPU seconds, 1,100 sweeps | Held-out RMSE | Coverage | Width | Effective draws of 1,000 |")
     print("| --- | --- | --- | --- | --- | --- |")
     times = []
     for name, sampler in {"dbarts": run_dbarts, "Propensa": run_propensa}.items():

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 from numpy.typing import NDArray
 
 WIDTH = 64
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
+intrinsic: Any = extending.intrinsic  # its stubs do not know that callers leave out the first argument
 
 
 class _Lanes(types.Type):

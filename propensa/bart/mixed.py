@@ -22,12 +22,12 @@ class MixedTerms:
         """`linear` is terms x rows, centred, the treatment first. The priors scale with `spread`, the outcome's SD."""
         self.linear, self.cluster, self.spread = linear, cluster, spread
         self.training = training.astype(np.float32)
-        self.gram = weighted_gram(linear.T, training.astype(float))
+        self.gram = weighted_gram(linear.T, training.astype(float))  # type: ignore[arg-type]
         self.penalty = np.diag([1] + [len(linear) - 1] * (len(linear) - 1)) / (PRIOR_SPREAD * spread) ** 2
         self.coefficients, self.variance = np.zeros(len(linear)), 0.0
         if cluster is not None:
             self.sizes = np.bincount(cluster, training)
-            self.sums = np.array([np.bincount(cluster, term * training) for term in linear])  # terms x clusters
+            self.sums = np.array([np.bincount(cluster, term * training) for term in linear], float)  # terms x clusters
             self.intercepts = np.zeros(len(self.sizes))
             self.variance = (spread / 2) ** 2
 

@@ -50,7 +50,7 @@ def _split_odds(left: Any, right: Any, left_value: float, right_value: float, mo
 
 
 @inlined
-def _open_cuts(tree: Any, node: int, variable: int, model: Model) -> tuple[int, int]:
+def _open_cuts(tree: Any, node: Any, variable: int, model: Model) -> tuple[int, int]:
     """The range of cuts that a node's ancestors leave open."""
     low, high = 0, model.cuts[variable]
     while node > 0:
@@ -163,7 +163,7 @@ def _log_posterior(tree: Any, changed: int, layout: Layout, model: Model) -> flo
 
 
 @inlined
-def _nudge(tree: Any, split: int, model: Model, rng: Generator) -> tuple[int, int]:
+def _nudge(tree: Any, split: int, model: Model, rng: Generator) -> tuple[np.int64, int]:
     """The same variable at a cut 1 to 32 places away, or -1 beyond its range."""
     variable = np.int64(tree.variable[split])
     step = 1 + _below(rng, 1 << _below(rng, 6))

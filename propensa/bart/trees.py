@@ -38,8 +38,10 @@ NODE = np.dtype(
 )
 
 # Kernels allocate nothing, so they skip numba's reference counts, which would cost more than a small tree.
-kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
-inlined = njit(_nrt=False, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+_KERNEL: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_INLINED: dict[str, Any] = {**_KERNEL, "forceinline": True, "no_cpython_wrapper": True}
+kernel: Any = njit(cache=True, nogil=True, **_KERNEL)
+inlined: Any = njit(**_INLINED)
 
 
 class Rows(NamedTuple):

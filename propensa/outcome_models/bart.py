@@ -10,12 +10,11 @@ from propensa.bart.chain import Data, Prior
 from propensa.bart.convergence import convergence
 from propensa.bart.grid import make_grid
 from propensa.bart.posterior import Posterior, Sampler, predict_held_out
-from propensa.designs.design import Design
 from propensa.effects.means import ArmMeans
 from propensa.errors import Notice
 from propensa.outcome_models.curves import find_curves, promising_terms
 from propensa.outcome_models.effect import ModelEffect, Task, variance_of_difference
-from propensa.outcome_models.weights import balancing_weights
+from propensa.outcome_models.weights import as_design, balancing_weights
 from propensa.result import OutcomeFit
 from propensa.run import Run
 from propensa.spec import OutcomeModel
@@ -69,8 +68,9 @@ def doubly_robust_effect(task: Task, score: Floats, estimand: str, run: Run) -> 
         return ArmMeans(treated, control, covariance, "posterior_and_residuals", task.degrees_of_freedom())
 
     means, surfaces = _sample(task, data, prior, measure, summarise, fit, run.part(0.25, 1))
-    arm_sizes = np.where(sample.treated, sample.treated.sum(), (~sample.treated).sum())
-    return task.effect(means, surfaces, fit, Design(weights * arm_sizes))
+    # Every row gets the correction, so that the rows' own effects average to the estimate.
+    surfaces += ([means.treated, means.control] - surfaces @ task.target)[:, None]
+    return task.effect(means, task.bounded(surfaces), fit, as_design(sample, weights))
 
 
 def _data(task: Task, further: list[Floats]) -> Data:

@@ -52,7 +52,7 @@ def knn_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
     gap = line.gradient - (weights @ fit.design).T
     warnings = []
     if task.per_arm:
-        surfaces += line.surfaces(fit.coefficients)
+        surfaces = task.bounded(surfaces + line.surfaces(fit.coefficients))
         weights += (fit.design @ np.linalg.solve(fit.information, gap)).T
     # The regression's own covariance carries the corrections for leverage and few clusters; these weights add to it.
     plain = (fit.design @ np.linalg.solve(fit.information, line.gradient)).T
@@ -102,7 +102,7 @@ def _smooth(task: Task, neighbors: Neighbors, values: Floats, run: Run) -> tuple
 
 def _held_out(task: Task, method: OutcomeModel, line: Line, run: Run) -> Floats:
     y, training = task.outcome.y, task.folds() > 0
-    base = line.columns.matrix @ line.coefficients(y, 1.0 * training) if task.per_arm else np.zeros(len(y))
+    base = line.columns.matrix @ line.coefficients(y, training.astype(float)) if task.per_arm else np.zeros(len(y))
     neighbors, rest, predicted = Neighbors(task, method, training), y - base, np.full(len(y), np.nan)
     held = np.flatnonzero(~training)[:HELD_OUT_ROWS]
 

@@ -28,6 +28,8 @@ class Networks:
         self.inputs[:, :-1] = x
         if not task.per_arm:
             self.inputs[:, -1] = np.where(task.sample.treated, 1, -1)
+        if method.activation == "sigmoid":  # nearly straight over two SDs, where it would learn too slowly
+            self.inputs *= 3
 
     def replicate(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """The surfaces from one bootstrap sample, and how often it drew each row."""
@@ -49,7 +51,8 @@ class Networks:
             both = np.stack([network.predict(self.inputs), network.predict(flipped)])
             curves = list(np.where(task.sample.treated, both, both[::-1]))
         surfaces = scale * np.stack(curves)
-        return surfaces + self.line.surfaces(solver @ ((counts * (y - task.own_arm(surfaces))) @ matrix)), counts
+        surfaces += self.line.surfaces(solver @ ((counts * (y - task.own_arm(surfaces))) @ matrix))
+        return task.bounded(surfaces), counts
 
 
 def resample(sample: Sample, rng: np.random.Generator) -> Ints:

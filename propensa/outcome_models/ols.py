@@ -13,8 +13,8 @@ from propensa.outcome_models.effect import ModelEffect, Task
 from propensa.run import Run
 from propensa.spec import Adjustment, OutcomeModel
 
-ROWS_A_COEFFICIENT = 3  # with fewer in an arm, a trend's slopes are shared between the arms
-SPARE_ROWS = 10
+UNITS_A_COEFFICIENT = 3  # with fewer rows or clusters in an arm, a trend's slopes are shared between the arms
+SPARE_ROWS = 2
 
 
 class Line:
@@ -38,7 +38,7 @@ class Line:
     def solver(self, counts: Floats) -> Floats:
         """Turns X'Cy into coefficients, for rows counted so often. The ridge settles a level that none has."""
         gram = weighted_gram(self.columns.matrix, counts)
-        return np.linalg.inv(gram + np.diag(1e-9 * np.diag(self.columns.gram)))
+        return np.linalg.inv(gram + np.diag(1e-9 * np.diag(self.columns.gram))).astype(float)
 
     def coefficients(self, y: Floats, counts: Floats) -> Floats:
         return self.solver(counts) @ ((counts * y) @ self.columns.matrix)
@@ -49,7 +49,9 @@ def smaller_arm(task: Task) -> int:
 
 
 def trend(task: Task) -> Line:
-    return Line(task, task.per_arm and smaller_arm(task) >= ROWS_A_COEFFICIENT * (task.sample.x.shape[1] + 1))
+    treated, cluster = task.sample.treated, task.sample.cluster
+    units = smaller_arm(task) if cluster is None else min(len(np.unique(cluster[arm])) for arm in (treated, ~treated))
+    return Line(task, task.per_arm and units >= UNITS_A_COEFFICIENT * (task.sample.x.shape[1] + 1))
 
 
 def ols_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
@@ -65,6 +67,6 @@ def ols_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
 
     fold, predicted = task.folds(), np.empty(len(y))
     for held in range(fold.max() + 1):
-        predicted[fold == held] = (fit.design @ line.coefficients(y, 1.0 * (fold != held)))[fold == held]
+        predicted[fold == held] = (fit.design @ line.coefficients(y, (fold != held).astype(float)))[fold == held]
     described = task.held_out_fit("ols", f"{fold.max() + 1} folds", predicted)
     return task.effect(means, line.surfaces(fit.coefficients), described)

@@ -4,7 +4,9 @@ import numpy as np
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.designs.calibration import calibrate
+from propensa.designs.design import Design
 from propensa.designs.weighting import score_weights, target_rows
+from propensa.errors import Notice
 from propensa.sample.arrays import Sample
 
 # Ridges on the covariates' gaps and on the curves', from exact balance to nearly none. The curves give way first.
@@ -22,6 +24,18 @@ def balancing_weights(sample: Sample, curves: Floats, score: Floats, target: Flo
         else:
             weights[arm] = _tilted(sample, curves, arm, _capped(weights[arm]), target)
     return weights
+
+
+def as_design(sample: Sample, weights: Floats) -> Design:
+    """The weights with a mean of 1 in each arm, and a warning if they had to leave a gap."""
+    treated, warnings = sample.treated, []
+    if np.abs(np.where(treated, weights, -weights) @ sample.x).max(initial=0) > 1e-6:
+        message = (
+            "Equal covariate means would rest on too few rows, so the weights only come near them. "
+            "The outcome model adjusts for the rest."
+        )
+        warnings.append(Notice(code="balance_relaxed", message=message))
+    return Design(weights * np.where(treated, treated.sum(), (~treated).sum()), warnings=tuple(warnings))
 
 
 def _capped(weights: Floats) -> Floats:

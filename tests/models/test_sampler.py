@@ -14,6 +14,7 @@ from benchmarks.bart_speed import friedman, reference_case, run_propensa
 from propensa.bart.chain import Chain, Data, Prior
 from propensa.bart.convergence import convergence
 from propensa.bart.grid import make_grid
+from propensa.bart.mixed import MixedTerms
 from propensa.bart.sweeps import run_sweeps
 
 
@@ -204,3 +205,38 @@ def test_r_hat_notices_a_stray_chain_and_a_shared_drift():
     draws = np.random.default_rng(5).normal(size=(4, 200))
     assert convergence(draws + [[0], [0], [0], [2]])[0] > 1.2
     assert convergence(draws + np.linspace(0, 3, 200))[0] > 1.2
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_the_terms_beside_the_trees_reach_their_exact_posterior(clustered):
+    rng = np.random.default_rng(6)
+    linear, cluster = rng.normal(size=(3, 60)).astype(np.float32), np.arange(60) % 12
+    linear[0] = linear[0, cluster]
+    y = [1, -0.5, 0] @ linear + rng.normal(size=12)[cluster] + rng.normal(size=60)
+    terms = MixedTerms(linear, cluster if clustered else None, np.ones(60, bool), 1.0)
+    residual, draws = y.astype(np.float32), []
+    for _ in range(8000):
+        terms.update(residual, 1.0, rng)
+        draws.append(terms.coefficients.copy())
+
+    # Integrate over the intercepts' SD, whose prior is half-normal.
+    prior, weights, moments = np.diag([4.0, 2, 2]), [], []
+    for sd in np.linspace(0.01, 4, 100) if clustered else [0]:
+        covariance = linear.T @ prior @ linear + sd**2 * (cluster[:, None] == cluster) + np.eye(60)
+        gain = prior @ linear @ np.linalg.inv(covariance)
+        weights.append(stats.multivariate_normal.pdf(y, cov=covariance) * stats.norm.pdf(sd))
+        moments.append([gain @ y, (gain @ y) ** 2 + np.diag(prior - gain @ linear.T @ prior)])
+    mean, square = np.average(moments, axis=0, weights=weights)
+    assert np.mean(draws, axis=0) == pytest.approx(mean, abs=0.015)
+    assert np.std(draws, axis=0) == pytest.approx(np.sqrt(square - mean**2), rel=0.04)
+
+
+def test_the_adaptive_prior_learns_which_variables_matter():
+    x, y, _ = friedman(800, 40, 0)
+    shares = []
+    for prior in (Prior(), Prior(adaptive=True)):
+        chain = start(list(x.T), y, prior)
+        for _ in range(200):
+            chain.advance(5)
+        shares.append(np.mean(chain.forest["variable"][chain.forest["splits"] > 0, 0] < 5))
+    assert shares[0] < 0.6 < 0.8 < shares[1]
