@@ -75,8 +75,7 @@ def doubly_robust_effect(task: Task, score: Floats, estimand: str, run: Run) -> 
 
 def _data(task: Task, further: list[Floats]) -> Data:
     treated, columns = task.sample.treated, [*task.sample.x.T, *further]
-    # Trees need a variable, if only one that cannot be split.
-    grid = make_grid((columns or [np.zeros(len(treated))]) if task.per_arm else [treated, *columns, ~treated])
+    grid = make_grid(columns if task.per_arm else [treated, *columns, ~treated])
     return Data(grid, task.outcome.y, task.outcome.binary, None if task.per_arm else treated, task.sample.cluster)
 
 

@@ -42,7 +42,7 @@ def find_curves(sample: Sample, y: Floats, training: Bools) -> Floats:
     rows = np.flatnonzero(training)[:SEARCHED_ROWS]
     x, responses = sample.x[rows], np.stack([sample.treated[rows], y[rows]])
     most = min(MOST_CURVES, int(min(responses[0].sum(), len(rows) - responses[0].sum())) // ROWS_A_CURVE)
-    if most == 0 or not 0 < x.shape[1] < len(rows) / 2:
+    if most == 0 or x.shape[1] >= len(rows) / 2:
         return np.empty((len(sample), 0))
     clipped = np.clip(x.T, -LARGEST_VALUE, LARGEST_VALUE).astype(np.float32, order="C")
     candidates = _candidates(clipped, promising_terms(sample, y, training, SEARCHED_TERMS))

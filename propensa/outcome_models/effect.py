@@ -8,7 +8,6 @@ from propensa.arrays import Floats, Ints
 from propensa.designs.design import Design
 from propensa.effects.means import ArmMeans
 from propensa.effects.robust import cluster_degrees_of_freedom
-from propensa.errors import InputError
 from propensa.result import OutcomeFit
 from propensa.sample.arrays import Outcome, Sample
 from propensa.scores.folds import assign_folds
@@ -34,13 +33,6 @@ class Task:
     outcome: Outcome
     target: Floats  # how much each row's effect counts; sums to 1
     per_arm: bool
-
-    def __post_init__(self) -> None:
-        treated, cluster = self.sample.treated, self.sample.cluster
-        if min(treated.sum(), (~treated).sum()) < 2:
-            raise InputError("too_few_rows", "An outcome model needs at least two rows in each arm.")
-        if cluster is not None and min(np.ptp(cluster[treated]), np.ptp(cluster[~treated])) == 0:
-            raise InputError("too_few_clusters", "The rows of one arm all lie in a single cluster.")
 
     def folds(self) -> Ints:
         return assign_folds(self.sample.treated, FOLDS, self.sample.cluster)

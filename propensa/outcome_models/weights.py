@@ -48,8 +48,6 @@ def _capped(weights: Floats) -> Floats:
 def _tilted(sample: Sample, curves: Floats, arm: Bools, base: Floats, target: Floats) -> Floats:
     """The closest balance that keeps enough of the effective sample size; failing all, the base."""
     columns = [*sample.x.T, *curves.T]
-    if not columns:
-        return base
     x, means = np.array([column[arm] for column in columns]).T, np.array([target @ column for column in columns])
     cluster = None if sample.cluster is None else sample.cluster[arm]
     needed = KEPT_SHARE * _effective_sizes(base, cluster)

@@ -7,7 +7,6 @@ import statsmodels.formula.api as smf
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
-from propensa.errors import InputError
 from propensa.outcome_models import bart
 from propensa.outcome_models.limits import check_size
 from propensa.spec import OutcomeModel
@@ -145,13 +144,6 @@ def test_errors_allow_for_whole_sections_being_treated(method):
     found, _ = ask(table, method, cluster="section")
     assert found.std_error == pytest.approx(expected, rel=0.25)
     assert found.degrees_of_freedom == 29
-
-
-@every_method
-def test_an_arm_in_one_cluster_is_refused(method):
-    table = study(200)
-    with pytest.raises(InputError, match="cluster"):
-        ask(table.assign(section=np.where(table.t, 0, 1 + np.arange(200) % 9)), method, cluster="section")
 
 
 @every_method
