@@ -18,7 +18,11 @@ from benchmarks.cluster import Cluster, Postgres, Redis, cluster
 from benchmarks.server import FINAL, Client, Command, Json, until
 from propensa.simulation.example import EXAMPLE_FILE, EXAMPLE_SPEC
 
-SPEC = EXAMPLE_SPEC | {"propensity": {"model": "logistic"}, "methods": [{"type": "weighting"}, {"type": "matching"}]}
+# Heavy enough that a queue builds up, so that a fault finds the workers busy.
+SPEC = EXAMPLE_SPEC | {
+    "propensity": {"model": "random_forest"},
+    "methods": [{"type": "weighting"}, {"type": "matching"}],
+}
 LEASE_SECONDS = 3
 VARIANTS = 5  # specs with different answers, so that a result filed under the wrong job would show
 
@@ -155,8 +159,8 @@ def soak(site: Cluster, jobs: int, pace: float, pause: float, seed: int) -> tupl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=500)
-    parser.add_argument("--pace", type=float, default=0.1, help="seconds between submissions")
-    parser.add_argument("--pause", type=float, default=1.5, help="mean seconds between faults")
+    parser.add_argument("--pace", type=float, default=0.05, help="seconds between submissions")
+    parser.add_argument("--pause", type=float, default=2, help="mean seconds between faults")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     settings = {"slots": 1, "job_threads": 1, "warm_up": False, "lease_seconds": LEASE_SECONDS}

@@ -180,7 +180,7 @@ def test_the_data_folder_is_private_and_keeps_no_deleted_row(plain):
 
     def marks_on_disk():
         stored = b"".join(path.read_bytes() for path in plain.data_dir.rglob("*") if path.is_file())
-        return sum(mark[4:].encode() in stored for mark in marks[::10])  # compression may take the start
+        return sum(mark[4:-4].encode() in stored for mark in marks[::10])  # compression may take the ends
 
     assert marks_on_disk() > 100
     plain.client.delete(f"/v1/datasets/{dataset}")
