@@ -71,5 +71,5 @@ def study_spec(table: pd.DataFrame, **options: object) -> Spec:
 
 def prepared(table: pd.DataFrame) -> Sample:
     """The sample that an analysis of `table` would score."""
-    roles = read_roles(from_frame(table, list(table)), study_spec(table))
+    roles = read_roles(from_frame(table, list(table)), study_spec(table), Run())
     return prepare(roles, np.arange(len(table)), Run())[0]

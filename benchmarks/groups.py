@@ -14,7 +14,7 @@ from scipy.special import expit
 import propensa
 
 EFFECT = 0.3
-GAP = 0.4
+GAP = 0.7
 SPEC = {"treatment": {"column": "treated"}, "outcomes": [{"column": "y"}], "covariates": ["a", "b", "c", "d"]}
 OTHER_METHODS = [
     *({"type": kind} for kind in ("entropy_balancing", "subclassification")),
@@ -49,14 +49,14 @@ def sections(seed: int) -> list[dict]:
 
 
 def subgroups(seed: int) -> list[dict]:
-    """1,000 students, 40% of them in the second level. Both outcomes have an effect; in one it is uneven."""
+    """600 students. The effect is the same at both levels of `d`, a confounder, and differs between those of `e`."""
     rng = np.random.default_rng([2, seed])
-    table, expected = students(rng, 1000)
-    treated = rng.random(1000) < expit(-0.9 - 0.6 * table["a"] + 0.3 * table["b"] + 0.4 * table["d"])
-    y = expected + EFFECT * treated + rng.normal(size=1000)
-    table = table.assign(treated=treated, y=y, uneven=y + GAP * treated * table["d"])
-    spec = SPEC | {"outcomes": [{"column": "y"}, {"column": "uneven"}], "subgroups": ["d"]}
-    even, uneven = (outcome.subgroups[0].tests for outcome in propensa.analyze(table, spec, threads=1).outcomes)
+    table, expected = students(rng, 600)
+    treated = rng.random(600) < expit(-0.9 - 0.6 * table["a"] + 0.3 * table["b"] + 0.4 * table["d"])
+    e = rng.random(600) < 0.5
+    table = table.assign(treated=treated, e=e, y=expected + (EFFECT + GAP * e) * treated + rng.normal(size=600))
+    spec = SPEC | {"covariates": [*SPEC["covariates"], "e"], "subgroups": ["d", "e"]}
+    even, uneven = (subgroup.tests for subgroup in propensa.analyze(table, spec, threads=1).outcomes[0].subgroups)
     return [
         {"method": a.name, "Rejects with no difference": a.p_value < 0.05, f"With one of {GAP} SD": b.p_value < 0.05}
         for a, b in zip(even, uneven, strict=True)

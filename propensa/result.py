@@ -136,6 +136,7 @@ class BalanceRow(BaseModel):
     ks_after: Figure = optional("The same after adjustment.")
     effect_size_after: Figure = optional("The remaining gap as Hedges' g, or the Cox index if binary.")
     baseline_equivalence: str | None = optional("WWC-style: `satisfied`, `adjustment_required` or `not_satisfied`.")
+    exceptions: Count = optional("Where most of an arm, or of its rows used or left out, share one number: the rest.")
     suppressed: bool = Field(False, description="Whether figures are masked to protect a small group.")
 
 
@@ -237,10 +238,11 @@ class Estimate(Effect):
     adjustment: str | None = optional("The regression after matching or weighting.")
     p_value_adjusted: Figure = optional("Benjamini-Hochberg, across outcomes or across an outcome's subgroups.")
     minimum_detectable_effect: Figure = optional("The true effect that this study would find 80% of the time.")
-    additional_events: Quantity | None = optional("Binary outcomes: more target students with the event.")
+    additional_events: Quantity | None = optional("Binary outcomes, but for `ato`: more target rows with the event.")
     effect_size: EffectSize | None = optional("The estimate on the scales that education research uses.")
     sensitivity: Sensitivity | None = optional("To hidden confounding.")
     used: ArmCounts | None = optional("Rows with positive weight.")
+    outcome_exceptions: Count = optional("As a balance row's `exceptions`, for a continuous outcome.")
     unmatched: ArmCounts | None = optional("Rows with no weight.")
     effective_sample_size: ArmFigures | None = optional("Equally weighted rows that each arm is worth.")
     weights: WeightSummary | None = optional("How uneven the weights are.")
@@ -281,7 +283,7 @@ class SubgroupTest(BaseModel):
     """Do the levels' effects differ?"""
 
     name: str = Field(description="The method's name.")
-    levels: list[str] = several("The levels compared: those with an estimate.")
+    levels: list[str] = several("The levels compared: those with 10 rows used in each arm, but not `(missing)`.")
     statistic: Figure = optional("Wald's chi-squared.")
     degrees_of_freedom: Count = optional("One fewer than the levels.")
     p_value: Figure = optional("Against equal effects.")

@@ -1,5 +1,6 @@
 """The analysis spec: what to compare, and how."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -290,6 +291,11 @@ class Spec(Strict):
     @classmethod
     def _ensemble_unless_named(cls, propensity: Any) -> Any:
         return {"model": "ensemble", **propensity} if isinstance(propensity, dict) else propensity
+
+    @classmethod
+    def from_request(cls, body: Mapping[str, Any]) -> Self:
+        """A request body for the service is a spec too."""
+        return cls.model_validate({k: v for k, v in body.items() if k not in ("dataset_id", "name", "labels")})
 
     def planned_methods(self) -> list[Method]:
         """The methods to run, each with its name and estimand filled in."""

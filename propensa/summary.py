@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from propensa.errors import listed
-from propensa.result import Estimate, OutcomeResult
+from propensa.result import Estimate, OutcomeResult, Subgroup
 from propensa.spec import Spec
 
 POPULATIONS = {
@@ -20,6 +20,9 @@ DOUBTS = {
     "dominant_weight": "a single student carries too much weight",
     "many_rows_dropped": "many students had no comparable peer and were left out",
     "poor_overlap": "many students have almost nobody like them in the other group",
+    "few_events": "too few students had the rarer outcome",
+    "few_clusters": "one group lies in too few clusters",
+    "dominant_outcome": "a single extreme value of the outcome drives it",
 }
 
 
@@ -32,6 +35,7 @@ def summarize(spec: Spec, outcomes: Sequence[OutcomeResult]) -> str:
             sentences.append(_no_headline(outcome, first))
             continue
         sentences += [_finding(spec, outcome, first), _chance(outcome, first), _trust(outcome, first)]
+        sentences += [_lost(outcome), *(_gap_between_levels(subgroup) for subgroup in outcome.subgroups)]
         if not described:  # the first answer is told in full
             sentences += [_raw_gap(outcome, first), _hidden_confounding(first)]
             described = True
@@ -61,7 +65,9 @@ def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate) -> str:
     counts = estimate.used if estimate.population == "matched" else outcome.sample
     if counts and counts.treated and counts.control and estimate.estimand != "ato":
         size = {"att": counts.treated, "atc": counts.control}.get(estimate.estimand, counts.treated + counts.control)
-        who = f"{size:,} {who}"
+        who = f"{size:,} records of {who}" if _warns(outcome, "clustered_by_student") else f"{size:,} {who}"
+    if outcome.sample and any(entry.reason == "missing_outcome" for entry in outcome.sample.excluded):
+        who += f" (of those with a known '{outcome.column}')"
     if estimate.population != "all":
         who += " and had a comparable peer" if estimate.estimand in ("att", "atc") else " that had a comparable peer"
     what = f"'{outcome.column}'"
@@ -91,10 +97,30 @@ def _trust(outcome: OutcomeResult, estimate: Estimate) -> str:
     if not estimate.reliable:
         doubts = [DOUBTS[warning.code] for warning in estimate.warnings if warning.code in DOUBTS]
         return f"Do not rely on this estimate: {'; '.join(doubts) or 'see its warnings'}."
-    passed = f"It passes the checks of {'balance, ' if estimate.balance else ''}overlap and sample size"
-    if any(warning.code == "methods_disagree" for warning in outcome.warnings):
+    checks = ["balance"] * bool(estimate.balance) + ["overlap"] * (estimate.estimand != "ato")
+    passed = f"It passes the checks of {', '.join(checks)} and sample size" if checks else "Its sample is large enough"
+    if _warns(outcome, "methods_disagree"):
         return f"{passed}, but the methods disagree, so the answer depends on the model."
     return f"{passed}."
+
+
+def _warns(outcome: OutcomeResult, code: str) -> bool:
+    return any(warning.code == code for warning in outcome.warnings)
+
+
+def _lost(outcome: OutcomeResult) -> str:
+    if not _warns(outcome, "outcomes_missing"):
+        return ""
+    return f"Many students have no '{outcome.column}', which biases the estimate if taking part changes who has one."
+
+
+def _gap_between_levels(subgroup: Subgroup) -> str:
+    p = subgroup.tests[0].p_value_adjusted
+    if p is None:
+        return ""
+    if p <= 0.05:
+        return f"The effect differs by '{subgroup.column}'."
+    return f"No difference in the effect by '{subgroup.column}' was detected."
 
 
 def _raw_gap(outcome: OutcomeResult, estimate: Estimate) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from propensa.arrays import Bools, Floats
+from propensa.balance.exceptions import described_groups, fewest_exceptions
 from propensa.evaluation.effect_sizes import baseline_effect_size, baseline_verdict
 from propensa.result import BalanceRow, KeptAndDropped
 from propensa.run import Run
@@ -89,6 +90,7 @@ class Balance:
         arms = [weights * self.treated, weights * ~self.treated]
         used = [int(np.count_nonzero(arm)) for arm in arms]
         after = self._measure(Groups.of(*arms, *([weights] if estimand == "ato" else [])))
+        groups = described_groups(self.treated, weights > 0)
         rows = []
         for variable, *stages in zip(self.variables, self.before, after, strict=True):
             (_, raw, _), (means, variances, _) = stages
@@ -106,6 +108,7 @@ class Balance:
                         binary=variable.binary,
                         effect_size_after=size,
                         baseline_equivalence=baseline_verdict(size),
+                        exceptions=None if variable.binary else fewest_exceptions(variable.values, groups),
                         **{name: values[i] for name, values in figures.items()},
                     )
                 )

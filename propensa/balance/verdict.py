@@ -9,15 +9,17 @@ from propensa.result import BalanceRow, Estimate
 from propensa.summary import DOUBTS
 
 FEWEST_EFFECTIVE_ROWS = 30
+FEWEST_CLUSTERS = 5
 NOTABLE_SMD = 0.1
 LARGE_SMD = 0.25
 TARGETS = {"att": "treated rows", "atc": "control rows", "ate": "rows", "ato": "rows"}
 
 
-def judge(estimate: Estimate, dropped: int, targets: int, extreme_share: float) -> None:
-    """Add the checks' warnings to the estimate, and set `reliable`."""
+def judge(estimate: Estimate, dropped: int, targets: int, extreme_share: float, clusters: int | None) -> None:
+    """Add the checks' warnings to the estimate, and set `reliable`. `clusters` are those of the arm with fewer."""
     estimate.warnings = [
         *_weights(estimate),
+        *_clusters(clusters),
         *_population(estimate.estimand, dropped, targets, extreme_share),
         *_balance(estimate),
         *estimate.warnings,
@@ -46,6 +48,12 @@ def _weights(estimate: Estimate) -> Iterator[Notice]:
                 code="dominant_weight",
                 message=f"One row holds {largest:.0%} of its arm's weight. Truncate the weights, or try 'ato'.",
             )
+
+
+def _clusters(clusters: int | None) -> Iterator[Notice]:
+    if clusters is not None and clusters < FEWEST_CLUSTERS:
+        message = f"One arm lies in only {clusters} clusters; each needs {FEWEST_CLUSTERS}. Add terms or sections."
+        yield Notice(code="few_clusters", message=message)
 
 
 def _population(estimand: str, dropped: int, targets: int, extreme_share: float) -> Iterator[Notice]:

@@ -11,6 +11,11 @@ from propensa.errors import Notice
 WeightModel = Callable[[Floats], Floats]
 
 
+def effective_size(weights: Floats) -> float:
+    """How many equally weighted rows these are worth."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 @dataclass(frozen=True)
 class Design:
     weights: Floats  # 0 for a row that is left out

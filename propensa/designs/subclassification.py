@@ -3,8 +3,10 @@
 import numpy as np
 
 from propensa.arrays import Floats, Ints
+from propensa.balance.overlap import common_support
 from propensa.designs.design import Design
 from propensa.designs.strata import arm_sizes, stratified
+from propensa.designs.weighting import target_rows
 from propensa.errors import InputError, Notice
 from propensa.run import Run
 from propensa.sample.arrays import Sample
@@ -12,13 +14,13 @@ from propensa.spec import Subclassification
 
 
 def subclassify(sample: Sample, score: Floats, method: Subclassification, run: Run) -> Design:
-    target = score if method.estimand == "ate" else score[sample.treated == (method.estimand == "att")]
+    target = score[target_rows(sample.treated, str(method.estimand))]
     cuts = np.quantile(target, np.arange(1, method.subclasses) / method.subclasses)
     stratum = np.searchsorted(cuts, score, side="right")  # closed on the left
     stratum = _merged(*arm_sizes(stratum, sample.treated))[stratum]
 
     formed = int(stratum.max()) + 1
-    if formed == 1 and not _overlap(score[sample.treated], score[~sample.treated]):
+    if formed == 1 and not common_support(score, sample.treated)[2].any():
         raise InputError(
             "no_matches",
             "No subclass holds both treated rows and controls, because their scores do not overlap. "
@@ -44,7 +46,3 @@ def _merged(treated_rows: Ints, controls: Ints) -> Ints:
         if has_treated and has_control:
             complete, has_treated, has_control = complete + 1, False, False
     return np.minimum(numbers, complete - 1)
-
-
-def _overlap(one: Floats, other: Floats) -> bool:
-    return bool(max(one.min(), other.min()) <= min(one.max(), other.max()))

@@ -10,6 +10,7 @@ from propensa.effects.fit import Fit
 from propensa.errors import InputError
 from propensa.linear_algebra import blocks, weighted_gram
 
+FEWEST_SETS = 3
 FEW_CLUSTERS = 50
 FEW_CLUSTERS_IN_AN_ARM = 20
 MOST_JACKKNIFE_CLUSTERS = 2000
@@ -39,7 +40,10 @@ def robust_covariance(
     if cluster is not None:
         return _clustered(fit, gradient, influence, treated, cluster)
     if sets is not None:
-        return Uncertainty(_sandwich(fit, influence, np.unique(sets, return_inverse=True)[1]), "matched_sets")
+        names, sets = np.unique(sets, return_inverse=True)
+        if len(names) < FEWEST_SETS:
+            raise InputError("too_few_rows", f"There are {len(names)} matched sets; an error needs {FEWEST_SETS}.")
+        return Uncertainty(_sandwich(fit, influence, sets), "matched_sets")
     if weight_model is not None:
         return Uncertainty(influence.T @ influence, "m_estimation")
     # A row that a coefficient fits alone has leverage 1, no residual and no pull.
@@ -50,16 +54,16 @@ def robust_covariance(
 
 def cluster_degrees_of_freedom(cluster: Ints, treated: Bools) -> int:
     """G - 1, or fewer when a few clusters carry a whole arm."""
-    return min(len(np.unique(cluster)), 2 * _clusters_in_smaller_arm(cluster, treated)) - 1
+    return min(len(np.unique(cluster)), 2 * clusters_in_smaller_arm(cluster, treated)) - 1
 
 
-def _clusters_in_smaller_arm(cluster: Ints, treated: Bools) -> int:
+def clusters_in_smaller_arm(cluster: Ints, treated: Bools) -> int:
     return min(len(np.unique(cluster[arm])) for arm in (treated, ~treated))
 
 
 def _clustered(fit: Fit, gradient: Floats, influence: Floats, treated: Bools, cluster: Ints) -> Uncertainty:
     names, cluster = np.unique(cluster, return_inverse=True)
-    fewest = _clusters_in_smaller_arm(cluster, treated)
+    fewest = clusters_in_smaller_arm(cluster, treated)
     if fewest < 2:
         raise InputError("too_few_clusters", "The rows used from one arm all lie in a single cluster.")
     freedom = cluster_degrees_of_freedom(cluster, treated)
@@ -71,7 +75,7 @@ def _clustered(fit: Fit, gradient: Floats, influence: Floats, treated: Bools, cl
 def _sandwich(fit: Fit, influence: Floats, group: Ints) -> Floats:
     sums = np.column_stack([np.bincount(group, column) for column in influence.T])
     groups, (rows, coefficients) = len(sums), fit.design.shape
-    correction = groups / max(groups - 1, 1) * ((rows - 1) / max(rows - coefficients, 1) if fit.linear else 1)
+    correction = groups / (groups - 1) * ((rows - 1) / max(rows - coefficients, 1) if fit.linear else 1)
     return correction * (sums.T @ sums)
 
 

@@ -10,6 +10,9 @@ from scipy.special import chdtrc
 from propensa.effects.inference import quantile
 from propensa.errors import Notice
 from propensa.result import Estimate, Interval, OutcomeResult, Quantity, SubgroupLevel, SubgroupTest
+from propensa.sample.arrays import MISSING
+
+FEWEST_TESTED_ROWS = 10
 
 
 def _margin(estimate: Estimate) -> float:
@@ -18,7 +21,7 @@ def _margin(estimate: Estimate) -> float:
 
 def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
     """Warn of the pair of methods that describe the same rows and differ most, if beyond their uncertainty."""
-    comparable = [e for e in estimates if e.estimate is not None and e.std_error and e.population != "matched"]
+    comparable = [e for e in estimates if e.std_error and all(w.code != "many_rows_dropped" for w in e.warnings)]
     gaps = [
         (abs((a.estimate or 0) - (b.estimate or 0)) / math.hypot(_margin(a), _margin(b)), a, b)
         for a, b in combinations(comparable, 2)
@@ -34,9 +37,16 @@ def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
     return [Notice(code="methods_disagree", message=message)]
 
 
+def _is_testable(estimate: Estimate) -> bool:
+    """A handful of rows can give a tiny error by chance, which would decide the test alone."""
+    used = estimate.used
+    return bool(estimate.std_error and used and min(used.treated or 0, used.control or 0) >= FEWEST_TESTED_ROWS)
+
+
 def compare_levels(name: str, levels: Sequence[SubgroupLevel]) -> SubgroupTest:
     """Wald's test that one method's effect is the same in every level. The levels share no rows."""
-    found = {level.level: e for level in levels for e in level.estimates if e.name == name and e.std_error}
+    named = [level for level in levels if level.level != MISSING]
+    found = {level.level: e for level in named for e in level.estimates if e.name == name and _is_testable(e)}
     if len(found) < 2:
         return SubgroupTest(name=name, levels=list(found))
     effects = np.array([e.estimate for e in found.values()], dtype=float)

@@ -9,6 +9,7 @@ from propensa.arrays import Floats
 from propensa.result import BalanceRow, Effect, EffectSize
 
 COX_SCALE = 1.65
+FEWEST_FOR_ODDS = 10
 
 
 def pooled_sd(variances: Floats, counts: Sequence[int]) -> float:
@@ -33,8 +34,8 @@ def effect_size(effect: Effect, sd: float, rows: int, binary: bool) -> EffectSiz
 
 
 def baseline_effect_size(means: Floats, variances: Floats, counts: Sequence[int], binary: bool) -> float:
-    """The Cox index for a share, but Hedges' g where an arm's share is 0 or 1 and the odds are undefined."""
-    if binary and means.min() > 0 and means.max() < 1:
+    """The Cox index for a share, but Hedges' g where an arm's odds would rest on a handful of rows."""
+    if binary and all(min(mean, 1 - mean) * rows >= FEWEST_FOR_ODDS for mean, rows in zip(means, counts, strict=True)):
         return float(logit(means[0]) - logit(means[1])) / COX_SCALE
     return hedges_g(means[0] - means[1], pooled_sd(variances, counts), sum(counts))
 

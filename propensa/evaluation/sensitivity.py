@@ -9,6 +9,7 @@ from propensa.arrays import Floats
 from propensa.effects.inference import quantile
 from propensa.result import Benchmark, Effect, Sensitivity
 from propensa.sample.arrays import Outcome, Sample
+from propensa.sample.names import loose
 
 LOG_RISK_RATIO_PER_SD = 0.91
 
@@ -51,7 +52,7 @@ def plain_regression(sample: Sample, outcome: Outcome, benchmark: str | None) ->
             _partial_f_squared(outcome_slopes, on_both, own, outcome_rest),
         )
         for name, own in columns.items()
-        if benchmark in (None, name)
+        if benchmark is None or loose(benchmark) == loose(name)
     ]
     strongest = max(candidates, key=_bias_factor, default=None)
     return Regression(outcome_slopes[-1], freedom, math.sqrt(outcome_rest / treatment_rest), strongest)

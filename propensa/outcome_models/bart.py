@@ -42,11 +42,13 @@ def bart_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
 
 def doubly_robust_effect(task: Task, score: Floats, estimand: str, run: Run) -> ModelEffect:
     sample, y, prior = task.sample, task.outcome.y, Prior(adaptive=True)
+    # Trees would fit a lone extreme value exactly. Kept from them, it shows in its residual, and so in the error.
+    learned = y if task.outcome.binary else _fenced(y, sample.treated)
 
     def prepare(training: Bools) -> tuple[Data, Floats]:
-        curves = find_curves(sample, y, training)
-        trends = [sample.x[:, term] for term in promising_terms(sample, y, training, MOST_TRENDS)]
-        return replace(_data(task, [score, *curves.T]), trends=[*trends, *curves.T]), curves
+        curves = find_curves(sample, learned, training)
+        trends = [sample.x[:, term] for term in promising_terms(sample, learned, training, MOST_TRENDS)]
+        return replace(_data(task, [score, *curves.T]), y=learned, trends=[*trends, *curves.T]), curves
 
     fit = _held_out_fit(task, lambda training: prepare(training)[0], prior, run.part(0, 0.2))
     data, curves = prepare(np.ones(len(y), bool))
@@ -71,6 +73,16 @@ def doubly_robust_effect(task: Task, score: Floats, estimand: str, run: Run) -> 
     # Every row gets the correction, so that the rows' own effects average to the estimate.
     surfaces += ([means.treated, means.control] - surfaces @ task.target)[:, None]
     return task.effect(means, task.bounded(surfaces), fit, as_design(sample, weights))
+
+
+def _fenced(y: Floats, treated: Bools) -> Floats:
+    """Values are held within one span of their arm's bulk: for normal ones, within 6 SDs."""
+    fenced = y.copy()
+    for arm in (treated, ~treated):
+        low, high = np.quantile(y[arm], 0.02, method="higher"), np.quantile(y[arm], 0.98, method="lower")
+        if high > low:
+            fenced[arm] = np.clip(y[arm], 2 * low - high, 2 * high - low)
+    return fenced
 
 
 def _data(task: Task, further: list[Floats]) -> Data:

@@ -6,7 +6,7 @@ from propensa.arrays import Floats
 from propensa.effects.fit import fit_linear
 from propensa.effects.means import ArmMeans
 from propensa.effects.regression import regressors
-from propensa.effects.robust import robust_covariance
+from propensa.effects.robust import clusters_in_smaller_arm, robust_covariance
 from propensa.errors import InputError
 from propensa.linear_algebra import weighted_gram
 from propensa.outcome_models.effect import ModelEffect, Task
@@ -50,7 +50,7 @@ def smaller_arm(task: Task) -> int:
 
 def trend(task: Task) -> Line:
     treated, cluster = task.sample.treated, task.sample.cluster
-    units = smaller_arm(task) if cluster is None else min(len(np.unique(cluster[arm])) for arm in (treated, ~treated))
+    units = smaller_arm(task) if cluster is None else clusters_in_smaller_arm(cluster, treated)
     return Line(task, task.per_arm and units >= UNITS_A_COEFFICIENT * (task.sample.x.shape[1] + 1))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.designs.calibration import calibrate
-from propensa.designs.design import Design
+from propensa.designs.design import Design, effective_size
 from propensa.designs.weighting import score_weights, target_rows
 from propensa.errors import Notice
 from propensa.sample.arrays import Sample
@@ -61,5 +61,5 @@ def _tilted(sample: Sample, curves: Floats, arm: Bools, base: Floats, target: Fl
 
 def _effective_sizes(weights: Floats, cluster: Ints | None) -> Floats:
     """In rows, and in clusters."""
-    totals = weights if cluster is None else np.bincount(cluster, weights)
-    return 1 / np.array([weights @ weights, totals @ totals])
+    totals = weights if cluster is None else np.bincount(cluster, weights).astype(float)
+    return np.array([effective_size(weights), effective_size(totals)])

@@ -19,7 +19,7 @@ from propensa.pipeline.outcomes import Analysed, analyse_outcomes, unanswered
 from propensa.pipeline.rows import count_sample, reasons_by_row, row_table, usable_rows
 from propensa.result import Provenance, Result
 from propensa.run import Progress, Run, available_cores
-from propensa.sample.names import resolve_names
+from propensa.sample.names import needed_columns
 from propensa.sample.roles import Roles, read_roles
 from propensa.simulation import simulate
 from propensa.spec import Spec
@@ -55,11 +55,8 @@ def analyze_with_rows(
     progress: Progress | None = None,
 ) -> Analysis:
     """As `analyze`, with each row's score, weights, matched sets and effects beside the result."""
-    if not isinstance(spec, Spec):
-        # A request body for the service is a spec too.
-        spec = Spec.model_validate({k: v for k, v in spec.items() if k not in ("dataset_id", "name", "labels")})
-    names = resolve_names(spec, [str(name).strip() for name in dataframe.columns])
-    table = from_frame(dataframe, list(dict.fromkeys(names.values())))
+    spec = spec if isinstance(spec, Spec) else Spec.from_request(spec)
+    table = from_frame(dataframe, needed_columns(spec, [str(name).strip() for name in dataframe.columns]))
     return run_analysis(table, spec, threads=threads, progress=progress)
 
 
@@ -77,7 +74,7 @@ def run_analysis(
     run.report(0)
     # A threaded BLAS adds in another order for each thread count, which would move the last digits.
     with _thread_pools().limit(limits=1):
-        roles = read_roles(table, spec)
+        roles = read_roles(table, spec, run)
         analysed = _analyse(roles, spec, run.part(0.02, 0.98))
     outcomes = [found.result for found in analysed]
     if all(outcome.error for outcome in outcomes) and (error := outcomes[0].error):

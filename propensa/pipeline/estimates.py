@@ -7,14 +7,17 @@ import numpy as np
 
 from propensa.arrays import Floats, Ints
 from propensa.balance.distributions import distribution, histogram
+from propensa.balance.exceptions import described_groups, fewest_exceptions
 from propensa.balance.overlap import arm_counts, extreme_share
 from propensa.balance.table import DENOMINATORS
 from propensa.balance.verdict import judge
-from propensa.designs.design import Design
-from propensa.designs.weighting import target_rows, target_weights
+from propensa.designs.design import Design, effective_size
+from propensa.designs.weighting import target_rows
 from propensa.effects.individual import describe_effects, matched_counterfactual, observed_effects
 from propensa.effects.inference import effect_of, quantile
+from propensa.effects.outcome_checks import guarded
 from propensa.effects.regression import choose_adjustment, regression_means
+from propensa.effects.robust import clusters_in_smaller_arm
 from propensa.errors import Notice
 from propensa.evaluation.effect_sizes import effect_size, pooled_sd, study_verdict
 from propensa.evaluation.sensitivity import Regression, sensitivity
@@ -77,6 +80,8 @@ def _answer(study: Study, outcome: Outcome, regression: Regression | None, metho
         counterfactual, effects, fit = model.counterfactual, model.effects, model.fit
     if not np.isfinite([means.treated, means.control, *means.covariance.ravel()]).all():
         raise FloatingPointError
+    weights = design.weights if design else np.ones(len(sample))
+    means = guarded(means, outcome, sample.treated, weights)
 
     estimate = Estimate(
         **dict(effect_of(means, outcome.binary)),
@@ -87,7 +92,8 @@ def _answer(study: Study, outcome: Outcome, regression: Regression | None, metho
         model=fit,
         warnings=[*(design.warnings if design else ()), *warnings, *means.warnings],
     )
-    weights = design.weights if design else np.ones(len(sample))
+    if not outcome.binary:
+        estimate.outcome_exceptions = fewest_exceptions(outcome.y, described_groups(sample.treated, weights > 0))
     if counterfactual is not None:
         observed = observed_effects(outcome.y, counterfactual, sample.treated)
         effects = observed if effects is None else effects
@@ -106,7 +112,7 @@ def _answer(study: Study, outcome: Outcome, regression: Regression | None, metho
 def _describe_design(estimate: Estimate, study: Study, design: Design) -> None:
     treated, weights = study.kept.sample.treated, design.weights
     arms = [weights[(weights > 0) & arm] for arm in (treated, ~treated)]
-    sizes, shares = zip(*((w.sum() ** 2 / (w @ w), w.max() / w.sum()) for w in arms), strict=True)
+    sizes, shares = [effective_size(arm) for arm in arms], [arm.max() / arm.sum() for arm in arms]
     estimate.unmatched = arm_counts(treated, weights == 0)
     estimate.effective_sample_size = ArmFigures(treated=sizes[0], control=sizes[1])
     estimate.weights = WeightSummary(
@@ -135,7 +141,9 @@ def _judge_population(estimate: Estimate, study: Study, weights: Floats) -> None
         estimate.population = "matched" if (weights[kept_target] == 0).any() else "common_support"
         estimate.dropped = study.balance.kept_and_dropped(target & ~dropped, dropped)
     extreme = extreme_share(study.kept.score[kept_target], estimate.estimand)
-    judge(estimate, int(dropped.sum()), int(target.sum()), extreme)
+    sample, used = study.kept.sample, weights > 0
+    clusters = None if sample.cluster is None else clusters_in_smaller_arm(sample.cluster[used], sample.treated[used])
+    judge(estimate, int(dropped.sum()), int(target.sum()), extreme, clusters)
 
 
 def _evaluate(
@@ -149,8 +157,8 @@ def _evaluate(
     estimate.sensitivity = sensitivity(estimate, regression, sd, outcome.binary)
     multiplier = quantile(0.975, freedom) + quantile(POWER, freedom)
     estimate.minimum_detectable_effect = multiplier * (estimate.std_error or 0)
-    if outcome.binary and estimate.interval:
-        students = float(target_weights(study.kept.score, treated, estimate.estimand) @ (weights > 0))
+    if outcome.binary and estimate.interval and estimate.estimand != "ato":
+        students = np.count_nonzero(target_rows(treated, estimate.estimand) & (weights > 0))
         estimate.additional_events = Quantity(
             estimate=students * (estimate.estimate or 0),
             interval=Interval(

@@ -10,6 +10,7 @@ from propensa.arrays import Ints
 from propensa.balance.overlap import arm_counts
 from propensa.designs.design import Design
 from propensa.effects.inference import effect_of
+from propensa.effects.outcome_checks import guarded, lost_outcomes
 from propensa.effects.regression import regression_means
 from propensa.errors import Notice
 from propensa.evaluation.comparisons import compare_levels, disagreement
@@ -46,9 +47,11 @@ def analyse_outcomes(
     analysed = _on_rows(roles, index, columns, spec, main)
     if not any(found.answers for found in analysed):
         return analysed
+    eligible = roles.eligible()
     for found, column in zip(analysed, columns, strict=True):
         if found.study and found.answers:
             _describe(found, found.study, column, spec, main)
+            found.result.warnings += lost_outcomes(column.column, np.isnan(column.y)[eligible], roles.treated[eligible])
     for name, part in zip(spec.subgroups, subgroup_runs, strict=True):
         for found, subgroup in zip(analysed, _by_level(roles, index, name, columns, spec, part), strict=True):
             found.result.subgroups.append(subgroup)
@@ -88,8 +91,9 @@ def _describe(found: Analysed, study: Study, column: OutcomeColumn, spec: Spec, 
         result.headline = Headline(
             name=first.name, estimate=first.estimate, interval=first.interval, reliable=first.reliable
         )
-    raw = regression_means(sample, outcome, Design(np.ones(len(sample))), "ate", "none")
-    result.unadjusted = effect_of(raw, outcome.binary)
+    even = Design(np.ones(len(sample)))
+    raw = regression_means(sample, outcome, even, "ate", "none")
+    result.unadjusted = effect_of(guarded(raw, outcome, sample.treated, even.weights), outcome.binary)
     result.propensity = study.propensity
     result.warnings = [*study.whole.sample.warnings, *disagreement(result.estimates)]
     if spec.explain:

@@ -25,7 +25,7 @@ def _exclusions(roles: Roles, column: OutcomeColumn) -> dict[str, Bools]:
 
 
 def usable_rows(roles: Roles, column: OutcomeColumn) -> Ints:
-    return np.flatnonzero(~np.any(list(_exclusions(roles, column).values()), axis=0))
+    return np.flatnonzero(roles.eligible() & ~np.isnan(column.y))
 
 
 def reasons_by_row(roles: Roles, column: OutcomeColumn, found: Analysed) -> Ints:
@@ -65,6 +65,7 @@ def row_table(roles: Roles, reasons: Ints, found: Analysed) -> pa.Table:
         "row": pa.array(np.arange(1, total + 1)),
         **({} if roles.ids is None else {"id": roles.ids.cast(pa.string())}),
         "outcome": pa.repeat(found.result.column, total),
+        "event": pa.repeat(pa.scalar(found.result.event, pa.string()), total),
         "treated": placed(roles.treated, roles.rows, has_arm),
         "propensity": pa.nulls(total, pa.float64()),
         "excluded": pa.array(REASONS).take(pa.array(reasons, mask=reasons == INCLUDED)),

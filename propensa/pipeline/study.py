@@ -10,6 +10,7 @@ from propensa.balance.overlap import common_support, describe_overlap
 from propensa.balance.table import Balance
 from propensa.designs.design import Design
 from propensa.designs.registry import DESIGNS
+from propensa.effects.outcome_checks import refuse_copies
 from propensa.errors import InputError
 from propensa.result import PropensityFit
 from propensa.run import Run
@@ -74,7 +75,9 @@ class Study:
         if np.ptp(y[treated]) == 0 and np.ptp(y[~treated]) == 0:
             message = f"'{column.column}' is the same within each arm, so it only repeats the treatment."
             raise InputError("constant_outcome", message, columns=[column.column])
-        return Outcome(column.column, y, binary=column.event is not None)
+        outcome = Outcome(column.column, y, binary=column.event is not None)
+        refuse_copies(self.kept.sample, outcome)
+        return outcome
 
     def over_whole(self, weights: Floats) -> Floats:
         """The kept rows' weights, with 0 for the others."""

@@ -76,7 +76,7 @@ def _variables(balance: list[BalanceRow]) -> Iterator[list[BalanceRow]]:
 def _small_levels(rows: list[BalanceRow], scope: Scope) -> list[BalanceRow]:
     if len(rows) == 1:
         few = rows[0].binary and any(map(scope.cells.splits_off_few, _before(rows[0]), scope.whole))
-        return rows if few else []
+        return rows if few or scope.cells.small(rows[0].exceptions or 0) else []
     counts = {str(row.level): (_before(row)[0] * scope.whole[0], _before(row)[1] * scope.whole[1]) for row in rows}
     pool = scope.cells.to_pool(counts)
     return [row for row in rows if row.level in pool]
@@ -156,7 +156,7 @@ def mask_balance(estimate: Estimate, scope: Scope, use: Use, means_after: bool) 
             rows = [*(row for row in rows if row not in small), _pool(small, estimate.smd_denominator)]
         rows = _mask_after(rows, use, scope.cells, means_after and scope.detail)
         masked += rows if scope.detail else [_smd_only(row, BEFORE) for row in rows]
-    return masked
+    return [row.model_copy(update={"exceptions": None}) for row in masked]
 
 
 def mask_dropped(estimate: Estimate, balance: list[BalanceRow]) -> list[KeptAndDropped]:

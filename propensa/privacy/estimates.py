@@ -23,8 +23,9 @@ def withheld(estimate: Estimate) -> Estimate:
 
 
 def has_rare_events(estimate: Estimate, scope: Scope) -> bool:
+    """Or few values other than the usual one, which a mean and an SD would describe."""
     if not scope.binary or not estimate.means:
-        return False
+        return scope.cells.small(estimate.outcome_exceptions or 0)
     return any(map(scope.cells.splits_off_few, arms(estimate.means), arms(estimate.used)))
 
 
@@ -56,7 +57,7 @@ def mask_estimates(estimates: list[Estimate], scope: Scope, scores: Histogram | 
 
 def _mask(estimate: Estimate, scope: Scope, use: Use, scores: Histogram | None, counts: bool, means: bool) -> Estimate:
     cells = scope.cells
-    masked = estimate.model_copy()
+    masked = estimate.model_copy(update={"outcome_exceptions": None})
     masked.warnings = mask_notices(estimate.warnings)
     few_effective = min(arms(estimate.effective_sample_size or estimate.used)) < cells.least
     masked.balance = mask_balance(estimate, scope, use, means and not few_effective)
@@ -79,7 +80,7 @@ def _mask(estimate: Estimate, scope: Scope, use: Use, scores: Histogram | None, 
 def _hide_rates(masked: Estimate, scope: Scope) -> None:
     for name in RATES:
         setattr(masked, name, None)
-    if scope.binary:  # the Cox index and the E-value are ratios of the same two rates
+    if scope.binary or scope.rare_events:  # the effect size and the E-value hold the same rates, or the SD
         masked.effect_size = None
         if masked.sensitivity:
             masked.sensitivity = masked.sensitivity.model_copy(update={"e_value": None, "e_value_interval": None})
@@ -110,7 +111,7 @@ def _individual_effects(estimate: Estimate, scope: Scope, counts: bool) -> Indiv
         return None
     paired = estimate.method == "matching"
     # Differences of a binary outcome take so few values that their mean and SD count each.
-    if scope.binary and (scope.rare_events or (paired and has_small_bin(found.histogram, cells))):
+    if scope.rare_events or (scope.binary and paired and has_small_bin(found.histogram, cells)):
         return None
     rows = sum(found.histogram.treated) + sum(found.histogram.control)
     exact = counts if paired else scope.counts

@@ -69,7 +69,12 @@ def mask_explanation(found: Explanation | None, scope: Scope, hidden: set[Level]
         update={
             "coefficients": [term for term in found.coefficients if shown(term.covariate, term.level)],
             "outcome": _mask_variable(found.outcome, scope),
-            "covariates": [_mask_variable(variable, scope) for variable in found.covariates],
+            "covariates": [
+                ArmDistribution(name=variable.name)
+                if (variable.name, None) in hidden
+                else _mask_variable(variable, scope)
+                for variable in found.covariates
+            ],
             "components": components,
         }
     )

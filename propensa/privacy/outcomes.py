@@ -91,6 +91,7 @@ def _scopes(outcomes: list[OutcomeResult], spec: Spec, cells: Cells) -> Iterator
         binary = outcome.kind == "binary"
         rates = arms(outcome.unadjusted.means) if binary and outcome.unadjusted else None
         rare = rates is not None and any(map(cells.splits_off_few, rates, kept))
+        rare = rare or cells.small(*(estimate.outcome_exceptions or 0 for estimate in outcome.estimates))
         yield Scope(cells, whole, kept, counts, counts and rows == described, binary, rates, rare)
 
 

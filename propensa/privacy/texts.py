@@ -8,6 +8,9 @@ _ABOUT_AN_ESTIMATE = {
     "many_rows_dropped": "Over 10% of the target students had no comparable peer. The estimate describes the rest.",
     "rows_dropped": "Some of the target students had no comparable peer. The estimate describes the rest.",
     "poor_overlap": "Over 10% of the target students have almost nobody like them in the other group.",
+    "few_events": "So few students had the rarer outcome that the interval is only a rough guide.",
+    "few_clusters": "One group lies in under 5 clusters.",
+    "dominant_outcome": "A single extreme value makes much of the outcome's variance. It may be an error.",
     "methods_disagree": "Two methods differ by more than their uncertainty allows: the answer depends on the model.",
     "adjustment_reduced": "The rows used are too few for the regression asked for, so a simpler one was used.",
     "balance_relaxed": "No weights balance every mean exactly, so these come as near as they can.",
@@ -25,6 +28,8 @@ _ABOUT_THE_SAMPLE = {
     "redundant_covariate": "A covariate was dropped, because others hold the same information.",
     "levels_pooled": "A covariate's rare levels were pooled.",
     "missing_cluster": "Rows with no cluster count as one more cluster.",
+    "outcomes_missing": "Many students have no outcome, or far more in one group, which may bias the estimate.",
+    "filtered_by_outcome": "The rows were picked by an outcome, which may bias the estimate.",
     "missingness_predicts_treatment": "A gap in a covariate nearly decides who took part.",
 }
 _ABOUT_THE_SCORES = {
@@ -63,6 +68,7 @@ _FAILURES = {
     "no_matches": "No student has a comparable peer in the other group.",
     "no_overlap": "The covariates alone tell who took part, so no two students are comparable.",
     "no_rows": "No row meets the conditions.",
+    "outcome_copied": "A covariate all but equals the outcome, so adjusting for it would erase any effect.",
     "score_failed": "No learner of the ensemble could be fitted.",
     "too_few_clusters": "All rows of one group lie in a single cluster.",
     "too_few_rows": "There are too few rows for this analysis.",

@@ -62,8 +62,11 @@ def _check_roles(spec: Spec, names: dict[str, str]) -> None:
     for i, outcome in enumerate(spec.outcomes):
         if roles.setdefault(names[outcome.column], "an outcome") == "the treatment":
             raise refuse(outcome.column, "is the treatment, so it cannot be an outcome.", f"/outcomes/{i}")
-        if outcome in spec.outcomes[:i]:
+        if any((names[o.column], o.event) == (names[outcome.column], outcome.event) for o in spec.outcomes[:i]):
             raise refuse(outcome.column, "is listed twice as an outcome. Remove one.", f"/outcomes/{i}")
+    for field, column in (("id_column", spec.id_column), ("cluster", spec.cluster)):
+        if column and (role := roles.get(names[column])):
+            raise refuse(column, f"is {role}, so it cannot be the '{field}'.", f"/{field}")
     if spec.id_column:
         roles.setdefault(names[spec.id_column], "the student ID")
     lists = {"/covariates": spec.covariates, "/subgroups": spec.subgroups}
@@ -73,7 +76,7 @@ def _check_roles(spec: Spec, names: dict[str, str]) -> None:
             if role := roles.get(names[name]):
                 why = f"is {role}. Remove it here: only what describes students before the treatment belongs."
                 raise refuse(name, why, f"{pointer}/{i}")
-    if spec.benchmark and spec.benchmark not in spec.covariates:
+    if spec.benchmark and names[spec.benchmark] not in map(names.get, spec.covariates):
         raise refuse(spec.benchmark, "is no covariate, so it cannot be the benchmark.", "/benchmark")
 
 

@@ -76,10 +76,17 @@ def arm_values(treatment: TreatmentSpec, values: Sequence[str]) -> tuple[list[st
     return treated, control
 
 
+def _higher_of_two(values: Sequence[str]) -> str | None:
+    try:
+        return max(values, key=float) if len(values) == 2 else None
+    except ValueError:
+        return None
+
+
 def event_values(outcome: OutcomeSpec, values: Sequence[str], pointer: str) -> tuple[list[str], list[str]] | None:
     """The values that are the event and those that are not, or None if the outcome is not binary."""
-    if outcome.event is None and not _is_yes_or_no(values):
+    wanted = outcome.event
+    if wanted is None and (wanted := "yes" if _is_yes_or_no(values) else _higher_of_two(values)) is None:
         return None
-    wanted = "yes" if outcome.event is None else outcome.event
     event = _named(wanted, values, outcome.column, "unknown_value", f"{pointer}/event")
     return event, _others(values, event)

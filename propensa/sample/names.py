@@ -24,7 +24,7 @@ def mentions(spec: Spec) -> Iterator[tuple[str, str]]:
             yield from ((name, f"/methods/{i}/exact/{j}") for j, name in enumerate(method.exact))
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
@@ -32,12 +32,12 @@ def resolve_names(spec: Spec, names: Sequence[str]) -> dict[str, str]:
     """The table's name for each of the spec's. Case and padding may differ, if only one column fits."""
     alike: dict[str, list[str]] = {}
     for name in names:
-        alike.setdefault(_loose(name), []).append(name)
+        alike.setdefault(loose(name), []).append(name)
     found = {}
     for name, pointer in mentions(spec):
-        fits = alike.get(_loose(name), [])
+        fits = alike.get(loose(name), [])
         if name not in fits and len(fits) != 1:
-            near = fits or [alike[key][0] for key in get_close_matches(_loose(name), alike, 3)]
+            near = fits or [alike[key][0] for key in get_close_matches(loose(name), alike, 3)]
             hint = f"Did you mean {listed(near)}?" if near else f"Its columns are {listed(names, 30)}."
             raise InputError("unknown_column", f"The dataset has no column '{name}'. {hint}", pointer, [name])
         found[name] = name if name in fits else fits[0]

@@ -21,7 +21,6 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
     treated = roles.treated[index]
     _require_both_arms(treated)
     warnings: list[Notice] = []
-    cluster = _clusters(roles, index, warnings)
     covariates = [
         part
         for name, column in roles.covariates.items()
@@ -48,6 +47,7 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
     warnings += dropped_notice("constant_covariate", constant, "the same in every row, or too rare to use.")
     warnings += dropped_notice("redundant_covariate", redundant, "other covariates hold the same information.")
     index = index[order]
+    cluster = _clusters(roles, index, warnings)
     sample = Sample(
         rows=roles.rows[index],
         treated=treated[order],
@@ -56,7 +56,7 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
         center=center,
         scale=scale,
         covariates=tuple(covariate for covariate in ordered if covariate.name in informative),
-        cluster=None if cluster is None else cluster[order],
+        cluster=cluster,
         codes={name: codes[index] for name, codes in roles.exact.items()},
         given_score=None if roles.given_score is None else roles.given_score[index],
         warnings=tuple(warnings),
@@ -78,7 +78,7 @@ def _clusters(roles: Roles, index: Ints, warnings: list[Notice]) -> Ints | None:
         codes = roles.cluster[index]
     elif roles.students is not None:
         codes = roles.students[index]
-        codes = np.where(codes < 0, -1 - index, codes)  # a row without an ID is a student of its own
+        codes = np.where(codes < 0, -1 - np.arange(len(index)), codes)  # a row without an ID is a student of its own
     else:
         return None
     names, cluster = np.unique(codes, return_inverse=True)

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from propensa.arrays import Bools, Floats, Ints
-from propensa.errors import InputError, Notice
+from propensa.errors import InputError, Notice, listed
+from propensa.run import Run
 from propensa.sample.cells import Levels, is_quantity, numbers
 from propensa.sample.check import check_cells, check_spec
 from propensa.sample.check_columns import check_outcome
@@ -45,9 +46,13 @@ class Roles:
     given_score: Floats | None
     warnings: list[Notice]
 
+    def eligible(self) -> Bools:
+        """The rows that an outcome uses if they have it."""
+        return ~np.any(list(self.exclusions.values()), axis=0)
 
-def read_roles(whole: pa.Table, spec: Spec) -> Roles:
-    table, rows, profiles = _checked_rows(whole, spec)
+
+def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
+    table, rows, profiles = _checked_rows(whole, spec, run)
     levels = Levels.of(table[spec.treatment.column])
     treated_values, control_values = arm_values(spec.treatment, levels.labels)
     treated = levels.among(treated_values)
@@ -60,7 +65,7 @@ def read_roles(whole: pa.Table, spec: Spec) -> Roles:
         exclusions["missing_score"] = np.isnan(given_score)
 
     cluster = Levels.of(table[spec.cluster]).codes if spec.cluster else None
-    warnings = []
+    warnings = _filters_on_outcomes(spec, resolve_names(spec, whole.column_names))
     if spec.cluster and cluster is not None and (gaps := int((cluster < 0).sum())):
         message = f"{gaps} rows have no '{spec.cluster}'. They count as one more cluster."
         warnings.append(Notice(code="missing_cluster", message=message, columns=[spec.cluster]))
@@ -91,17 +96,24 @@ def read_roles(whole: pa.Table, spec: Spec) -> Roles:
     )
 
 
-def _checked_rows(whole: pa.Table, spec: Spec) -> tuple[pa.Table, Ints, dict[str, ColumnProfile]]:
+def _filters_on_outcomes(spec: Spec, names: dict[str, str]) -> list[Notice]:
+    outcomes = {names[outcome.column] for outcome in spec.outcomes}
+    columns = [each.column for each in spec.where if each.op != "not_missing" and names[each.column] in outcomes]
+    message = f"'where' picks rows by the outcome {listed(columns)}. That can bias the effect on it."
+    return [Notice(code="filtered_by_outcome", message=message, columns=columns)] if columns else []
+
+
+def _checked_rows(whole: pa.Table, spec: Spec, run: Run) -> tuple[pa.Table, Ints, dict[str, ColumnProfile]]:
     """The rows that pass `where`, under the spec's column names, with their positions and profiles."""
     names = resolve_names(spec, whole.column_names)
     table = whole.select(list(dict.fromkeys(names.values())))
-    profile = profile_table(table)
+    profile = profile_table(table, run.map)
     check_spec(spec, profile)
     rows = np.arange(len(table))
     if spec.where:
         rows = chosen_rows(pa.table({ours: table[theirs] for ours, theirs in names.items()}), spec.where)
         table = retype(table.take(rows))
-        profile = profile_table(table)
+        profile = profile_table(table, run.map)
     by_name = {column.name: column for column in profile.columns}
     for column in profile.columns:
         if column.stray:

@@ -1,6 +1,7 @@
 """Gives each column one of five types, the same whichever format it came in."""
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -72,7 +73,9 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_decimal(kind):
         text = column.cast(pa.string())
         return text if kind.scale == 0 else _plain(text.cast(pa.float64()))
+    if pa.types.is_duration(kind):  # in days, as dates are
+        return _plain(pc.divide(column, pa.scalar(timedelta(days=1), kind)))
     try:
-        return column.cast(pa.string()) if not pa.types.is_duration(kind) else as_text(column)
+        return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, and bytes that are no text
         return as_text(column)

@@ -18,7 +18,8 @@ MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 def profile_table(table: pa.Table, each: Callable[..., Iterable[ColumnProfile]] = map) -> TableProfile:
     """`each` is `map`, or a thread pool's."""
-    return TableProfile(rows=table.num_rows, columns=list(each(_profile_column, table.schema, table.columns)))
+    columns = each(lambda number: _profile_column(table.field(number), table.column(number)), range(table.num_columns))
+    return TableProfile(rows=table.num_rows, columns=list(columns))
 
 
 def retype(table: pa.Table) -> pa.Table:

@@ -114,7 +114,8 @@ def test_an_ordinary_result_keeps_its_finding_counts_and_balance():
     assert [warning.code for warning in masked.warnings] == ["small_cells_masked"]
     for shown, whole in zip(masked.outcomes, full.outcomes, strict=True):
         assert (shown.headline, shown.sample, shown.unadjusted) == (whole.headline, whole.sample, whole.unadjusted)
-        assert shown.estimates[0].balance == whole.estimates[0].balance
+        rows = [row.model_copy(update={"exceptions": None}) for row in whole.estimates[0].balance]
+        assert shown.estimates[0].balance == rows
         matched = zip(shown.estimates[1].balance, whole.estimates[1].balance, strict=True)
         assert all(ours.smd_after == pytest.approx(theirs.smd_after, abs=0.005) for ours, theirs in matched)
         assert len(shown.propensity.overlap.histogram.treated) >= 10
@@ -135,9 +136,9 @@ def test_a_rare_level_is_pooled_with_the_next_smallest():
 
 
 def test_a_small_level_costs_its_neighbour_only_its_size_and_leaves_the_test():
-    full = analysed(rare=24)
+    full = analysed(rare=55)
     assert RARE in full.outcomes[0].subgroups[0].tests[0].levels
-    subgroup = mask_result(full, 10).outcomes[0].subgroups[0]
+    subgroup = mask_result(full, 25).outcomes[0].subgroups[0]
     levels = {level.level: level for level in subgroup.levels}
     assert levels[RARE].suppressed and not levels[RARE].estimates
     assert levels["Undeclared"].sample.treated is None and levels["Undeclared"].estimates[0].estimate is not None
