@@ -30,12 +30,14 @@ def mask_profile(profile: TableProfile, min_cell: int) -> TableProfile:
 
 
 def mask_spec(spec: Spec, *, rows_are_many: bool = False) -> Spec:
-    """A filter may list students. Its one `in` value may stay if `rows_are_many`: then they all share it."""
+    """A filter may list students, or close in on one. If `rows_are_many`, a lone `in` value or a bound fits all."""
 
     def mask(condition: Filter) -> Filter:
-        shared = rows_are_many and condition.op == "in" and len(condition.operands) == 1
-        if shared or condition.op not in ("in", "not_in"):
+        shared = rows_are_many and condition.op != "not_in" and len(condition.operands) == 1
+        if shared or condition.op == "not_missing":
             return condition
+        if condition.op in ("gte", "lte"):
+            return Filter(column=condition.column, op=condition.op, value=MASKED)
         return Filter(column=condition.column, op=condition.op, values=[MASKED])
 
     return spec.model_copy(update={"where": [mask(condition) for condition in spec.where]})

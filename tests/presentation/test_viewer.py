@@ -12,6 +12,8 @@ def test_no_answer_holds_a_cell_value_or_a_small_count(server):
     analyst = project_of(server)
     dataset = analyst.upload(as_csv(table))
     where = {"where": [{"column": "student_id", "op": "not_in", "values": ["0000042"]}]}
+    bounds = [{"column": "sat", "op": op, "value": 7654321} for op in ("gte", "lte")]
+    analyst.wait(analyst.submit(dataset, CHEAP | {"where": bounds}))
     good = analyst.submit(dataset, CHEAP | where | {"subgroups": ["major"], "explain": True})
     bad = analyst.submit(dataset, CHEAP | where | {"covariates": ["credits"]})
     assert (analyst.wait(good)["status"], analyst.wait(bad)["error"]["code"]) == ("succeeded", "stray_value")
@@ -22,9 +24,9 @@ def test_no_answer_holds_a_cell_value_or_a_small_count(server):
 
     def secrets_shown(client):
         text = "".join(client.get(f"/v1/{path}").raise_for_status().text for path in paths)
-        return [secret for secret in (RARE, STRAY, f":{OUTLIER}.", '"0000042"') if secret in text]
+        return [secret for secret in (RARE, STRAY, f":{OUTLIER}.", '"0000042"', ":7654321") if secret in text]
 
-    assert len(secrets_shown(analyst)) == 4
+    assert len(secrets_shown(analyst)) == 5
     assert secrets_shown(viewer) == []
     assert RARE not in analyst.get(f"/v1/analyses/{good}/report").text
     result = viewer.result(good)
