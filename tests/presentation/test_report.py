@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 import propensa
+from propensa.result import BalanceRow
 from propensa.simulation.example import EXAMPLE_SPEC, example_table
 from propensa_service.report import render_report
+from propensa_service.report.tables import why_not_equivalent
 
 ODD = ["<script>document.title='ran'</script>", "aid in $ and $\\frac{", "学号 (4.0)", "_hidden", 'a "b" & {{ c }}']
 QUICK = {"propensity": {"model": "logistic"}, "methods": [{"type": "weighting"}, {"type": "matching"}]}
@@ -48,6 +50,32 @@ def test_the_finding_comes_first_and_every_part_follows(page):
     assert len(descriptions) > 10 and all(re.search(r"\d", description) for description in descriptions)
 
 
+def test_a_phone_shows_every_table_without_scrolling_sideways(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_content(render_report(example(), title=None, min_cell=10))
+    assert max(page.locator(".scroll").evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")) == 0
+    shown = page.locator("#outcome-1 thead th:visible").all_inner_texts()
+    assert shown.count("Verdict") == 2 and {"95% interval", "SMD before", "Weighting", "Matching"} <= set(shown)
+
+
+@pytest.mark.parametrize(
+    ("adjustment", "size", "verdict", "words"),
+    [
+        ("linear", -0.312, "not_satisfied", "'hs_gpa' is -0.312, beyond the limit of 0.25"),
+        ("none", 0.081, "adjustment_required", "'hs_gpa' is 0.081, beyond the limit of 0.05"),
+        ("linear", None, "not_satisfied", "'hs_gpa' is masked, but beyond"),
+        ("linear", 0.081, "adjustment_required", "The covariate that decides it is masked"),
+    ],
+)
+def test_unmet_baseline_equivalence_names_its_covariate(adjustment, size, verdict, words):
+    estimate = example().outcomes[0].estimates[0].model_copy(update={"adjustment": adjustment})
+    estimate.balance = [
+        BalanceRow(covariate="sat", effect_size_after=0.06, baseline_equivalence="adjustment_required"),
+        BalanceRow(covariate="hs_gpa", effect_size_after=size, baseline_equivalence=verdict),
+    ]
+    assert words in why_not_equivalent(estimate)
+
+
 def test_it_is_self_contained_and_the_same_from_any_thread():
     result = propensa.analyze(example_table(), EXAMPLE_SPEC | QUICK)
     with ThreadPoolExecutor(3) as pool:
@@ -62,6 +90,7 @@ def test_a_failed_check_and_a_failed_method_are_told(page):
     page.set_content(render_report(result, title=None, min_cell=10))
     assert "Not reliable" in page.locator(".card").first.inner_text()
     assert re.match(r"Fail\s+Balance\..*'hs_gpa'", page.locator(".checks li").first.inner_text())
+    assert re.search(r"stricter convention.*'hs_gpa' is -?\d", page.locator(".equivalence").first.inner_text())
     assert "Failed" in page.locator("tr", has_text="Coarsened exact").first.inner_text()
 
 
