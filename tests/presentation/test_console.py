@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.presentation.manual import shell
-from tests.service.servers import as_csv, client_for, jobs_held, project_of, student_table
+from tests.service.servers import CHEAP, as_csv, client_for, jobs_held, project_of, student_table
 
 ODD = """<img src=x onerror="document.title='ran'"> it's $HOME `id`"""
 expect.set_options(timeout=120_000)
@@ -97,6 +97,28 @@ def test_refusals_are_shown_in_words_and_lose_no_choice(page, server, client):
     expect(page.get_by_label("sat is a covariate")).to_be_checked()
     upload(page, b"", "empty.csv")
     expect(page.get_by_role("alert")).to_contain_text("no rows")
+
+
+def test_reading_again_replaces_an_unused_copy_and_a_dataset_can_be_deleted(page, server, client):
+    def stored():
+        return [dataset["id"] for dataset in client.fetch("/v1/datasets")["items"]]
+
+    def read_again():
+        with page.expect_response("**/analyses?limit=5"):  # the last step of an upload
+            page.get_by_role("button", name="Read it again").click()
+        return page.get_by_label("Or use an earlier upload").input_value()
+
+    ask(page, server, client, student_table())
+    page.get_by_text("Was it read wrongly?").click()
+    used = read_again()
+    assert stored() == [used]
+    client.submit(used, CHEAP)
+    assert [read_again(), used] == stored()
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete this dataset").click()
+    expect(page.locator("#data-status")).to_have_text("students.csv is deleted.")
+    assert stored() == [used] and page.locator("#dataset option").count() == 2
 
 
 def test_a_wrong_key_is_refused_and_a_viewer_signs_in_and_out(page, server, client):

@@ -1,11 +1,12 @@
 // Signing in, choosing the data and submitting.
 
 import { catchUp, listAnalyses, showNew } from "./analyses.js";
-import { call, session, submit } from "./api.js";
+import { call, send, session, submit } from "./api.js";
 import { $, attempt } from "./dom.js";
 import { request, showDataset } from "./question.js";
 
 const datasets = new Map();
+let lastRead = null; // the file uploaded last, and its stored copy
 
 function addDataset(dataset, position) {
   datasets.set(dataset.id, dataset);
@@ -22,23 +23,44 @@ function describe({ name, rows, columns, reading }) {
 function choose(dataset) {
   $("#dataset").value = dataset?.id ?? "";
   $("#data-status").textContent = dataset ? describe(dataset) : "";
+  $("#delete").hidden = !dataset;
   showDataset(dataset);
 }
 
+async function erase({ id }) {
+  await send(`datasets/${id}`, { method: "DELETE" });
+  datasets.delete(id);
+  $(`#dataset option[value="${id}"]`)?.remove();
+}
+
+async function deleteChosen() {
+  const dataset = datasets.get($("#dataset").value);
+  const outcome = "Its rows are erased and its running analyses cancelled. Results and reports stay.";
+  if (!confirm(`Delete ${dataset.name}? ${outcome}`)) return;
+  await erase(dataset);
+  choose(null);
+  $("#data-status").textContent = `${dataset.name} is deleted.`;
+}
+
 async function upload() {
+  const file = $("#file").files[0];
   const body = new FormData();
   for (const [name, value] of new FormData($("#data"))) if (value) body.append(name, value);
   choose(null);
   $("#data-status").textContent = "Uploading and reading…";
+  let dataset;
   try {
-    const dataset = await call("datasets", { method: "POST", body });
-    addDataset(dataset, 1);
-    choose(dataset);
+    dataset = await call("datasets", { method: "POST", body });
   } catch (error) {
     choose(null);
     $("#reading").open = error.status === 422;
     throw error;
   }
+  addDataset(dataset, 1);
+  choose(dataset);
+  const replaced = lastRead?.file === file && lastRead.dataset;
+  lastRead = { file, dataset };
+  if (replaced && !(await call(`analyses?dataset_id=${replaced.id}&limit=1`)).items.length) await erase(replaced);
   await catchUp();
 }
 
@@ -91,6 +113,7 @@ onSubmit($("#question"), run);
 $("#file").onclick = () => { $("#file").value = ""; }; // or choosing a mended file again would be no change
 $("#file").onchange = () => $("#file").files.length && attempt($("#data"), upload);
 $("#dataset").onchange = () => attempt($("#data"), () => choose(datasets.get($("#dataset").value)));
+$("#delete").onclick = () => attempt($("#data"), deleteChosen, $("#delete"));
 $("#sign-out").onclick = () => {
   session.key = null;
   location.reload();
