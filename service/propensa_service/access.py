@@ -9,7 +9,7 @@ from pydantic import ByteSize
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from propensa_service.problems import Refusal, problem, unavailable
+from propensa_service.problems import Refusal, outage, problem
 from propensa_service.runtime import Runtime
 from propensa_store import keys
 from propensa_store.database import UNAVAILABLE
@@ -88,8 +88,8 @@ class Gate:
                     receive = _limited(runtime, scope, headers, receive)
             except Refusal as refusal:
                 answer = problem(refusal.status_code, refusal.code, refusal.detail)
-            except UNAVAILABLE:
-                answer = unavailable()
+            except UNAVAILABLE as error:
+                answer = outage(error)
         await answer(scope, receive, send)
 
 

@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
@@ -10,6 +10,7 @@ import propensa
 from propensa_service import console, contract, problems
 from propensa_service.access import Gate
 from propensa_service.api import analyses, audit, datasets, estimates, health, results, rows
+from propensa_service.api.fields import refuse_unknown_parameters
 from propensa_service.requests_log import RequestLog
 from propensa_service.runtime import Runtime
 
@@ -33,7 +34,9 @@ def routes() -> FastAPI:
     )
     modules = (datasets, analyses, results, rows, estimates, audit)
     for router in (datasets.upload_router, *(module.router for module in modules)):
-        app.include_router(router, responses=problems.declared(401, 422, 503))
+        app.include_router(
+            router, dependencies=[Depends(refuse_unknown_parameters)], responses=problems.declared(401, 422, 503, 507)
+        )
     app.include_router(health.router)
     app.include_router(console.router, include_in_schema=False)
     app.openapi = cache(partial(contract.document, app))  # type: ignore[method-assign]

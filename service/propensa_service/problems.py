@@ -14,7 +14,9 @@ from starlette.exceptions import HTTPException
 from propensa.errors import InputError
 from propensa_store.database import UNAVAILABLE
 from propensa_store.errors import Conflict, Gone, NotFound, QueueFull
+from propensa_store.outages import cause_of, is_disk_full
 from propensa_worker.child import Unavailable
+from propensa_worker.logs import fields
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +32,11 @@ _MEANINGS = {
     404: "No such thing in the key's project.",
     409: "It does not fit the current state; the `code` says why.",
     410: "The rows were erased with their dataset.",
-    413: "Past a limit on size.",
-    422: "A field, or the file, is at fault.",
+    413: "Past a limit on size, time or memory.",
+    422: "A field, a parameter or the file is at fault.",
     429: "The project's queue is full; see `Retry-After`.",
-    503: "The database or the broker is away; try again.",
+    503: "The database or the broker is away, or a process died; try again.",
+    507: "The server's disk is full.",
 }
 
 
@@ -75,15 +78,15 @@ def problem(
     columns: Sequence[str] = (),
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    document = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "code": code,
-        "detail": detail,
-        "errors": [{"pointer": pointer, "detail": text} for pointer, text in faults],
-        "columns": list(columns),
-    }
+    document = Problem(
+        type="about:blank",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=code,
+        detail=detail,
+        errors=[Fault(pointer=pointer, detail=text) for pointer, text in faults],
+        columns=list(columns),
+    ).model_dump()
     # What is quoted from a request may hold lone surrogates, which UTF-8 cannot carry.
     body = json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     return Response(body, status, headers or _HEADERS.get(status), MEDIA_TYPE)
@@ -145,8 +148,16 @@ def _http(request: Request, error: Any) -> Response:
     return problem(error.status_code, code, error.detail, headers=headers)
 
 
-def unavailable(*_: Any) -> Response:
-    log.warning("database unavailable")
+def outage(error: Exception) -> Response:
+    """The answer when the database or the disk fails. Any other `OSError` is raised again, as a fault."""
+    cause = error.args[0] if isinstance(error, Unavailable) else cause_of(error)
+    if is_disk_full(cause):
+        log.error("disk full", extra=fields(**cause))
+        disk = "The server's disk" if "sqlstate" not in cause else "The database's disk"
+        return problem(507, "disk_full", f"{disk} is full, or refuses writes. Ask the operator to make room on it.")
+    if isinstance(error, OSError):
+        raise error
+    log.warning("database unavailable", extra=fields(**cause))
     return problem(503, "database_unavailable", "The database cannot be reached. Try again in a few seconds.")
 
 
@@ -154,5 +165,5 @@ def install(app: FastAPI) -> None:
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(InputError, _refused)
     app.add_exception_handler(HTTPException, _http)
-    for kind in (*UNAVAILABLE, Unavailable):
-        app.add_exception_handler(kind, unavailable)
+    for kind in (*UNAVAILABLE, Unavailable, OSError):
+        app.add_exception_handler(kind, lambda _, error: outage(error))

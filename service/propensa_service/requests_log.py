@@ -21,6 +21,7 @@ REQUEST_SECONDS = Histogram(
     buckets=[0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
     registry=None,
 )
+_POLL = ("GET", "/v1/analyses/{id}")
 _PLAIN_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
@@ -58,8 +59,9 @@ class RequestLog:
         # The route's template, never the path or the query: those are the caller's text.
         route, actor = getattr(scope.get("route"), "path", "other"), scope.get("actor")
         REQUEST_SECONDS.labels(route, status).observe(seconds)
+        routine = status < 400 and (not actor or (scope["method"], route) == _POLL)
         log.log(
-            logging.INFO if actor or status >= 400 else logging.DEBUG,
+            logging.DEBUG if routine else logging.INFO,
             "request",
             extra=fields(
                 method=scope["method"],

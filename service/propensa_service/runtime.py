@@ -10,9 +10,11 @@ from typing import Annotated, Any, Protocol, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
+from propensa_service.cache import ResultCache
+from propensa_service.problems import Refusal
 from propensa_store.database import Database, open_database
 from propensa_store.settings import Settings
-from propensa_worker.child import Child, Crashed
+from propensa_worker.child import Child, Crashed, Died, OutOfMemory, OutOfTime
 from propensa_worker.ingest import load_readers
 from propensa_worker.logs import fields
 from propensa_worker.runner import Runner
@@ -77,6 +79,7 @@ class Runtime:
         self.database = open_database(settings)
         self.workers = _workers(settings, self.database)
         self.endings = Endings()
+        self.cache = ResultCache()
         self._children = [Child() for _ in range(CHILDREN)]
         self._turns = CapacityLimiter(CHILDREN)
 
@@ -85,6 +88,7 @@ class Runtime:
         loop = asyncio.get_running_loop()
 
         def ended(analysis_id: str) -> None:
+            self.cache.forget(analysis_id)  # a deletion is announced too
             if not self.endings.closed:
                 loop.call_soon_threadsafe(self.endings.announce, analysis_id)
 
@@ -104,18 +108,30 @@ class Runtime:
         if self.settings.warm_up and not child.alive and not self.endings.closed:
             child.prepare(load_readers)
 
-    async def in_child(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Run heavy work in another process, where it can neither stall nor take down the API."""
+    async def in_child(self, function: Callable[..., T], *arguments: Any, doing: str, advice: str) -> T:
+        """Run heavy work in another process, where it can neither stall nor take down the API.
+
+        `doing` and `advice` word the refusal if the work passes a limit.
+        """
+        seconds, memory = self.settings.max_upload_seconds, self.settings.max_upload_memory
 
         def call() -> T:
             child = self._children.pop()  # the one used last, which is warm
             try:
-                return child.call(
-                    function,
-                    *arguments,
-                    seconds=self.settings.max_upload_seconds,
-                    memory=self.settings.max_upload_memory,
+                return child.call(function, *arguments, seconds=seconds, memory=memory)
+            except OutOfMemory:
+                limit = f"{memory.human_readable()} of memory (PROPENSA_MAX_UPLOAD_MEMORY)"
+                raise Refusal(413, "out_of_memory", f"{doing} took over {limit}. {advice}") from None
+            except OutOfTime:
+                limit = f"{seconds:g} seconds (PROPENSA_MAX_UPLOAD_SECONDS)"
+                raise Refusal(413, "out_of_time", f"{doing} took over {limit}. {advice}") from None
+            except Died as death:
+                log.error("child died", extra=fields(task=function.__name__, exit_status=death.args[0]))
+                message = (
+                    f"{doing} stopped, because its process died. Try again. The usual cause is a machine with "
+                    "less free memory than PROPENSA_MAX_UPLOAD_MEMORY allows."
                 )
+                raise Refusal(503, "process_died", message) from None
             except Crashed as crash:
                 log.error("child crashed", extra=fields(task=function.__name__, exception=crash.args[0]))
                 raise

@@ -78,11 +78,6 @@ def create(database: Database, actor: Actor, new: NewAnalysis, max_queued: int) 
     return created
 
 
-def already_created(database: Database, project: str, idempotency: Idempotency) -> Record | None:
-    with database.engine.connect() as connection:
-        return idempotency.earlier(connection, analyses, project)
-
-
 _BY_ID = select(analyses).where(analyses.c.id == bindparam("id"))
 
 

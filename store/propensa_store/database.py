@@ -27,6 +27,7 @@ UNAVAILABLE = (
     sqlalchemy.exc.TimeoutError,
 )
 _ENDINGS = "propensa_endings"
+_BUSY_SECONDS = 120
 _PRAGMAS = (
     "page_size = 16384",  # stores a large upload twice as fast as the usual 4096
     "journal_mode = WAL",
@@ -46,7 +47,7 @@ class Database:
             if not file.exists():  # closing a file would drop the locks that this process holds on it
                 file.touch(0o600)
             file.chmod(0o600)  # SQLite gives its journal the same mode
-            arguments = {"timeout": 120}
+            arguments = {"timeout": _BUSY_SECONDS}
             setup = [f"PRAGMA {pragma}" for pragma in _PRAGMAS]
         else:
             arguments = {"connect_timeout": 3, "tcp_user_timeout": 15_000}
@@ -96,11 +97,16 @@ class Database:
 
     def scrub(self) -> None:
         """Overwrite what SQLite's journal still holds of deleted rows."""
-        if self.sqlite:
-            with self.engine.connect() as connection:
-                # It does not wait for another checkpoint that is under way.
-                while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+        if not self.sqlite:
+            return
+        with self.engine.connect() as connection:
+            # TRUNCATE holds the write lock while it waits for readers, so the long waits happen out here.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 20")
+            try:
+                while not _empty_journal(connection):
                     time.sleep(0.05)
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def listen(self, listener: Callable[[str], None]) -> None:
         """Call `listener`, from another thread, with the id of each analysis that ends."""
@@ -122,6 +128,12 @@ class Database:
                         listener(notice.payload)
             except (*UNAVAILABLE, psycopg.Error):
                 time.sleep(1)
+
+
+def _empty_journal(connection: Connection) -> bool:
+    """False if a reader, a writer or another checkpoint is in the way."""
+    _, pages, copied = connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+    return copied == pages and not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
 
 
 def open_database(settings: Settings) -> Database:

@@ -59,11 +59,6 @@ def create(
     return id
 
 
-def already_created(database: Database, project: str, idempotency: Idempotency) -> Record | None:
-    with database.engine.connect() as connection:
-        return idempotency.earlier(connection, datasets, project)
-
-
 def get(database: Database, project: str, id: str, pointer: str | None = None) -> Record:
     dataset = database.first(select(datasets).filter_by(id=id, project=project))
     if dataset is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from propensa_store.database import Record, lock
+from propensa_store.database import Database, Record, lock
 from propensa_store.errors import Conflict
 
 
@@ -32,3 +32,8 @@ class Idempotency:
                 "This Idempotency-Key was already used with another body. Use a new key for a new request.",
             )
         return found
+
+    def look_up(self, database: Database, table: Table, project: str) -> Record | None:
+        """The same outside a transaction, to spare a repeated request its work."""
+        with database.engine.connect() as connection:
+            return self.earlier(connection, table, project)

@@ -7,7 +7,7 @@ holds only while the row is still `running` under that worker's attempt number.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal, get_args
 
 from sqlalchemy import ColumnElement, Connection, case, func, insert, select, update
 
@@ -15,8 +15,8 @@ from propensa.errors import Notice
 from propensa_store.database import Database, Record, announce_ending, now
 from propensa_store.tables import analyses, results, row_chunks
 
-ACTIVE = ("queued", "running")
-STATUSES = (*ACTIVE, "succeeded", "failed", "cancelled")
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE: tuple[Status, ...] = ("queued", "running")
 WAITING = {"status": "queued", "stage": "queued", "fraction": 0.0, "lease_expires_at": None}
 
 
@@ -180,7 +180,7 @@ def census(database: Database, recent: timedelta) -> Census:
         ended = select(*analyses.c["status", "error", "started_at", "finished_at"])
         return Census(
             at=moment,
-            counts=dict.fromkeys(STATUSES, 0) | dict(counts.tuples().all()),
+            counts=dict.fromkeys(get_args(Status), 0) | dict(counts.tuples().all()),
             oldest_queued=connection.scalar(select(func.min(analyses.c.created_at)).filter_by(status="queued")),
             recent=connection.execute(ended.where(analyses.c.finished_at > moment - recent)).all(),
         )

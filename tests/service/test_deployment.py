@@ -85,6 +85,14 @@ def test_a_mistake_in_the_settings_is_named_without_its_secret(tmp_path, command
     assert words in message and "hunter2" not in message
 
 
+def test_only_creating_a_key_makes_a_database_and_it_says_where(tmp_path):
+    for command in (["list"], ["revoke", "an-id"]):
+        assert "There is no database in" in refusal(tmp_path, "keys", *command, "--data-dir", "mistyped")
+    assert not any(tmp_path.iterdir())
+    created = subprocess.run([PROPENSA, "keys", "create"], env=environment(data_dir=tmp_path), capture_output=True)
+    assert str(tmp_path / "propensa.db") in created.stderr.decode() and len(created.stdout.split()) == 1
+
+
 def test_a_folder_that_holds_other_files_keeps_its_mode_and_a_chosen_key_is_not_printed(tmp_path):
     tmp_path.chmod(0o755)
     with embedded(tmp_path, "--data-dir", ".", api_key="chosen-by-the-operator") as server:

@@ -1,11 +1,17 @@
 """The job state machine by itself, on both databases."""
 
+import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
 
+from benchmarks.server import until
 from propensa.errors import Notice
 from propensa.spec import Spec
 from propensa.table.profile import TableProfile
@@ -15,6 +21,8 @@ from propensa_store.errors import NotFound
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
 from propensa_store.migrate import migrate
+from propensa_store.settings import Settings
+from propensa_worker.runner import Runner
 from tests.service.servers import CHEAP
 
 ONCE = Idempotency(None, "")
@@ -103,6 +111,40 @@ def test_only_lost_attempts_count_towards_the_bound(database):
         jobs.sweep(database, 3)
         assert state(database, id).status == expected
     assert state(database, id).error["code"] == "worker_lost"
+
+
+@pytest.mark.parametrize("empty_settings", ["sqlite"], indirect=True)
+def test_after_an_outage_other_workers_get_a_whole_lease_to_renew(database, monkeypatch, tmp_path):
+    def unreachable():
+        raise OperationalError("BEGIN", None, Exception())
+
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("propensa_worker.runner.time", clock)
+    runner = Runner(Settings(lease_seconds=20, data_dir=tmp_path), database)
+    id = submit(database)
+    jobs.claim(database, EXPIRED)
+    with monkeypatch.context() as outage:
+        outage.setattr(database, "write", unreachable)
+        for clock.now in (0, 15, 30):
+            with pytest.raises(OperationalError):
+                runner._beat()
+    for clock.now, status in [(31, "running"), (49, "running"), (51, "queued")]:
+        runner._beat()
+        assert state(database, id).status == status
+
+
+@pytest.mark.parametrize("empty_settings", ["sqlite"], indirect=True)
+def test_a_deletion_that_waits_for_a_long_reader_holds_up_no_write(database):
+    dataset, file = new_dataset(database), database.engine.url.database
+    with ThreadPoolExecutor(2) as pool:
+        with closing(sqlite3.connect(file)) as reader:
+            reader.executescript("BEGIN; SELECT * FROM datasets;")
+            deletion = pool.submit(datasets.erase, database, analyst(), dataset)
+            until(lambda: not database.all(select(tables.datasets)))
+            time.sleep(0.2)  # for it to begin waiting
+            assert pool.submit(new_dataset, database).result(10) and not deletion.done()
+        deletion.result()
+    assert Path(f"{file}-wal").stat().st_size == 0
 
 
 def test_a_cancel_that_races_with_completion_leaves_one_ending(database):

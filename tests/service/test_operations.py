@@ -1,22 +1,31 @@
-"""Migrations, stored formats, backups and metrics."""
+"""Migrations, stored formats, backups, limits, logs and metrics."""
 
 import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
+import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import ByteSize
 
-from benchmarks.server import Client
+from benchmarks.server import Client, until
 from propensa.result import FORMAT_VERSION
+from propensa_service.app import create_app
+from propensa_service.runtime import Runtime
 from propensa_store import tables
 from propensa_store.database import open_database
 from propensa_store.migrate import migrate
-from tests.service.servers import CHEAP, client_for, count_rows, embedded, jobs_held, until_running
+from propensa_store.settings import Settings
+from propensa_worker.child import Child, Died
+from tests.service.servers import CHEAP, client_for, count_rows, embedded, jobs_held, problem, until_running
 
 # Written by release 0.1.0 from synthetic students. Never write it again: add a file for each new version.
 VERSION_1 = Path(__file__).with_name("stored_version_1.sql")
@@ -55,6 +64,54 @@ def test_a_database_of_version_1_keeps_opening(tmp_path):
         # The queued one has the same spec, and runs on the stored dataset.
         then, now = (server.client.result(each["id"])["outcomes"][0] for each in (finished, queued))
         assert now["unadjusted"]["estimate"] == pytest.approx(then["unadjusted"]["estimate"])
+
+
+@pytest.fixture
+def inside(tmp_path):
+    """The API in this process, with one finished analysis."""
+    with closing(sqlite3.connect(tmp_path / "propensa.db")) as database:
+        database.executescript(VERSION_1.read_text() + "DELETE FROM analyses WHERE status = 'queued';")
+    runtime = Runtime(Settings(database_url=None, broker_url=None, data_dir=tmp_path, warm_up=False), tmp_path, "key")
+    transport = httpx.ASGITransport(create_app(runtime))
+    client = httpx.AsyncClient(transport=transport, base_url="http://api", headers={"Authorization": "Bearer key"})
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(runtime.running()):
+
+        def ask(path, method="GET", **arguments):
+            return portal.call(partial(client.request, method, path, **arguments))
+
+        id = ask("/v1/analyses").json()["items"][0]["id"]
+        yield SimpleNamespace(runtime=runtime, ask=ask, id=id, path=f"/v1/analyses/{id}")
+
+
+@pytest.mark.parametrize("part", ["report", "rows?format=csv"])
+def test_a_download_past_a_limit_names_the_setting(inside, monkeypatch, part):
+    def die(*_, **__):
+        raise Died(-9)
+
+    for setting, value, code in [
+        ("max_upload_seconds", 0.001, "out_of_time"),
+        ("max_upload_memory", ByteSize(1), "out_of_memory"),
+    ]:
+        with monkeypatch.context() as limit:
+            limit.setattr(inside.runtime.settings, setting, value)
+            assert setting.upper() in problem(inside.ask(f"{inside.path}/{part}"), 413, code)["detail"]
+    monkeypatch.setattr(Child, "call", die)
+    problem(inside.ask(f"{inside.path}/{part}"), 503, "process_died")
+    problem(inside.ask("/v1/datasets", "POST", files={"file": ("a.csv", b"a,b")}), 422, "unreadable_file")
+
+
+def test_a_deleted_analysis_leaves_no_estimates_in_memory(inside):
+    assert inside.ask("/v1/estimates").json()["items"]
+    assert inside.runtime.cache.get(inside.id, False, list)
+    inside.ask(inside.path, "DELETE")
+    assert inside.runtime.cache.get(inside.id, False, list) == []
+
+
+def test_only_a_failed_status_poll_is_logged_by_default(server, client, study):
+    client.get(study.path, params={"wait": -1})
+    polls = {"route": "/v1/analyses/{id}", "project": client.project}
+    until(lambda: server.events("request", status=422, **polls))
+    assert not server.events("request", status=200, **polls)
 
 
 def test_a_backup_of_a_running_service_restores_everything(request, server, client, study, tmp_path):

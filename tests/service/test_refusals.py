@@ -5,6 +5,7 @@ import json
 import socket
 
 import numpy as np
+import psutil
 import pytest
 
 from benchmarks.server import until
@@ -136,6 +137,14 @@ def test_unknown_places_and_bad_parameters_get_problem_documents(client):
         ]
 
 
+def test_an_unknown_query_parameter_is_refused(client):
+    document = problem(client.get("/v1/estimates?labels=campus:North&limit=5"), 422, "invalid_request")
+    assert pointers(document) == ["/labels"] and "takes label, dataset_id" in document["detail"]
+    upload = client.post("/v1/datasets?sheet=2", files={"file": ("a.csv", students())})
+    assert pointers(problem(upload, 422, "invalid_request")) == ["/sheet"]
+    assert client.fetch("/v1/datasets")["items"] == []
+
+
 @pytest.fixture(scope="module")
 def tight(tmp_path_factory):
     limits = {"upload_bytes": "1MB", "unpacked_bytes": "2MB", "rows": 500, "columns": 10, "spec_bytes": 2000}
@@ -175,6 +184,26 @@ def test_an_upload_is_refused_before_its_body_is_sent(tight, valid_key, length, 
     with socket.create_connection(("127.0.0.1", tight.client.base_url.port), 60) as connection:
         connection.sendall(head.encode())
         assert connection.recv(100).split()[1] == status
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs another process's limits")
+def test_a_full_disk_is_named_and_its_cause_logged(tight):
+    def upload(content):
+        return tight.client.post("/v1/datasets", files={"file": ("a.csv", content)})
+
+    def limit_files(size):
+        for process in (psutil.Process(tight.process.pid), *tight.children()):
+            process.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
+
+    tight.client.delete(f"/v1/datasets/{tight.client.upload(students())}")  # starts a child, and empties the journal
+    limit_files(50_000)
+    try:
+        answers = [upload(students(10_000)), upload(students())]
+    finally:
+        limit_files(psutil.RLIM_INFINITY)
+    assert all("disk is full" in problem(answer, 507, "disk_full")["detail"] for answer in answers)
+    assert tight.events("disk full", errno="EFBIG") and tight.events("disk full", sqlite_errorname="SQLITE_IOERR_WRITE")
+    assert count_rows(tight, tables.datasets) == 0 and not any((tight.data_dir / "propensa-scratch").iterdir())
 
 
 def test_a_file_that_takes_too_much_memory_is_refused_and_the_api_lives(tmp_path):

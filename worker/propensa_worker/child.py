@@ -29,7 +29,7 @@ class Crashed(Exception):
 
 
 class Unavailable(Exception):
-    """The call could not reach the database."""
+    """The database or the disk failed the call. The argument is the `Cause`."""
 
 
 class OutOfMemory(Exception):

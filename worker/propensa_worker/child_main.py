@@ -13,6 +13,7 @@ from typing import Any
 
 from propensa.errors import InputError
 from propensa_store.database import UNAVAILABLE
+from propensa_store.outages import cause_of, is_disk_full
 from propensa_worker.child import PROGRESS, Crashed, OutOfMemory, Unavailable
 from propensa_worker.logs import where_raised
 
@@ -46,9 +47,10 @@ def _answer(function: Callable[..., Any], arguments: list[Any]) -> tuple[str, An
         return "refused", error.with_traceback(None)
     except MemoryError:
         return "crashed", OutOfMemory()
-    except UNAVAILABLE:
-        return "refused", Unavailable()
     except Exception as error:
+        cause = cause_of(error)
+        if isinstance(error, UNAVAILABLE) or is_disk_full(cause):
+            return "refused", Unavailable(cause)
         return "crashed", Crashed(where_raised(error))
 
 

@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from propensa_store.outages import cause_of
+
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
@@ -32,6 +34,7 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info and record.exc_info[1]:
             entry["exception"] = where_raised(record.exc_info[1])
+            entry |= cause_of(record.exc_info[1])
         return json.dumps({key: value for key, value in entry.items() if value is not None}, default=str)
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from propensa_store import datasets, jobs
 from propensa_store.database import UNAVAILABLE, Database
+from propensa_store.outages import cause_of
 from propensa_store.settings import Settings
 from propensa_worker import computation
 from propensa_worker.attempt import Attempt
@@ -25,8 +26,8 @@ RETENTION_SECONDS = 600
 def _surviving(task: str) -> Iterator[None]:
     try:
         yield
-    except UNAVAILABLE:
-        log.warning("database unavailable", extra=fields(task=task))
+    except UNAVAILABLE as error:
+        log.warning("database unavailable", extra=fields(task=task, **cause_of(error)))
     except Exception:
         log.exception("task failed", extra=fields(task=task))
 
@@ -40,6 +41,7 @@ class Runner:
         self._woken = threading.Event()
         self._stopping = threading.Event()
         self._compiled = False
+        self._sweep_from = 0.0
         self._dispatcher: threading.Thread
 
     def start(self) -> None:
@@ -84,13 +86,24 @@ class Runner:
 
     def _beat(self) -> None:
         attempts = list(self._attempts)
-        for attempt in attempts:
-            attempt.renew()
-        alive = [attempt.lease.id for attempt in attempts if not attempt.abandoned]
-        for id in jobs.sweep(self._database, self._settings.max_attempts, alive):
-            log.warning("lease expired", extra=fields(analysis_id=id))
+        try:
+            for attempt in attempts:
+                attempt.renew()
+            self._sweep([attempt.lease.id for attempt in attempts if not attempt.abandoned])
+        except UNAVAILABLE:
+            # The other workers could not renew either, so they get a whole lease to come back.
+            self._sweep_from = time.monotonic() + self._settings.lease_seconds
+            raise
         if self._settings.heartbeat_file:
             self._settings.heartbeat_file.touch()
+
+    def _sweep(self, alive: list[str]) -> None:
+        if time.monotonic() < self._sweep_from:
+            # An idle worker must still notice that the outage goes on.
+            with self._database.write():
+                return
+        for id in jobs.sweep(self._database, self._settings.max_attempts, alive):
+            log.warning("lease expired", extra=fields(analysis_id=id))
 
     def _fill_slots(self) -> None:
         while self._idle and not self._stopping.is_set():

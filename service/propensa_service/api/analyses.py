@@ -6,7 +6,7 @@ import logging
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Response
@@ -22,7 +22,7 @@ from propensa_service.api import fields
 from propensa_service.api.fields import AnalysisId, IdempotencyKey, Labels, Page
 from propensa_service.problems import declared
 from propensa_service.runtime import Here, Runtime
-from propensa_store import analyses, datasets, jobs
+from propensa_store import analyses, datasets, jobs, tables
 from propensa_store.database import Record
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
@@ -31,7 +31,6 @@ from propensa_worker import logs
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 RECHECK_SECONDS = 2  # in case an announcement was lost with the database's connection
 EXAMPLE: dict[str, Any] = {
     "dataset_id": "18f3c2a94be01d5c7a40e6b19d2f8c33",
@@ -64,7 +63,7 @@ class Analysis(BaseModel):
     dataset_id: str = Field(description="Its dataset, which may since have been deleted.")
     name: str | None = Field(description="As given.")
     labels: dict[str, str] = Field(description="As given.")
-    status: Status = Field(description="`succeeded`, `failed` and `cancelled` are final.")
+    status: jobs.Status = Field(description="`succeeded`, `failed` and `cancelled` are final.")
     progress: Progress = Field(description="How far it has come.")
     error: Notice | None = Field(description="Why it failed.")
     spec: Spec = Field(description="What it runs.")
@@ -91,7 +90,7 @@ def _shown(analysis: Record, actor: Actor, **instead: Any) -> Analysis:
 def enqueue(runtime: Runtime, actor: Actor, request: AnalysisRequest, key: str | None) -> Record:
     database = runtime.database
     idempotency = Idempotency.of(key, request.model_dump(mode="json"))
-    if earlier := analyses.already_created(database, actor.project, idempotency):
+    if earlier := idempotency.look_up(database, tables.analyses, actor.project):
         return earlier
     dataset = datasets.get(database, actor.project, request.dataset_id, "/dataset_id")
     check_spec(request, TableProfile.model_validate_json(dataset.profile))
@@ -127,7 +126,7 @@ def _in_utc(text: str) -> datetime:
 def list_analyses(
     runtime: Here,
     actor: Caller,
-    status: Annotated[Status | None, Query(description="Only analyses in this state.")] = None,
+    status: Annotated[jobs.Status | None, Query(description="Only analyses in this state.")] = None,
     dataset_id: fields.DatasetFilter = None,
     label: fields.LabelFilter = None,
     updated_after: Annotated[

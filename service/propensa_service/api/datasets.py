@@ -21,11 +21,11 @@ from propensa_service.api.fields import Cursor, DatasetId, IdempotencyKey, Label
 from propensa_service.api.multipart import UploadRoute
 from propensa_service.problems import Refusal, declared
 from propensa_service.runtime import Here, Runtime
-from propensa_store import datasets
+from propensa_store import datasets, tables
 from propensa_store.database import Record
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
-from propensa_worker.child import Crashed, Died, OutOfMemory, OutOfTime
+from propensa_worker.child import Crashed
 from propensa_worker.ingest import ingest
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
@@ -75,20 +75,16 @@ def _shown(dataset: Record, runtime: Runtime, actor: Actor) -> Dataset:
 
 
 async def _read_and_store(runtime: Runtime, *arguments: Any) -> str:
-    settings = runtime.settings
+    advice = "Send fewer columns, as CSV."
     try:
-        return await runtime.in_child(ingest, settings, *arguments)
+        return await runtime.in_child(ingest, runtime.settings, *arguments, doing="Reading the file", advice=advice)
     except InputError as error:
         if error.code.endswith("_too_large") or error.code.startswith("too_many_"):
             raise Refusal(413, error.code, error.message) from None
         raise
-    except OutOfMemory:
-        limit = f"{settings.max_upload_memory.human_readable()} of memory (PROPENSA_MAX_UPLOAD_MEMORY)"
-        raise Refusal(413, "out_of_memory", f"Reading the file took over {limit}. Send fewer columns.") from None
-    except OutOfTime:
-        limit = f"{settings.max_upload_seconds:g} seconds (PROPENSA_MAX_UPLOAD_SECONDS)"
-        raise Refusal(413, "out_of_time", f"Reading the file took over {limit}. Send it as CSV.") from None
-    except (Died, Crashed):
+    except (Crashed, Refusal) as failure:
+        if isinstance(failure, Refusal) and failure.code != "process_died":
+            raise
         message = "The file made its reader crash: it may be damaged or too large. Save it again, as CSV."
         raise InputError("unreadable_file", message, "/file") from None
 
@@ -102,7 +98,7 @@ async def store_upload(runtime: Runtime, actor: Actor, upload: Upload, key: str 
     options = ReadOptions.model_construct(**{name: getattr(upload, name) for name in ReadOptions.model_fields})
     sha256 = (await to_thread.run_sync(hashlib.file_digest, content, "sha256")).hexdigest()
     idempotency = Idempotency.of(key, [sha256, file_name, upload.model_dump(mode="json", exclude={"file"})])
-    if earlier := await to_thread.run_sync(datasets.already_created, runtime.database, actor.project, idempotency):
+    if earlier := await to_thread.run_sync(idempotency.look_up, runtime.database, tables.datasets, actor.project):
         return earlier
     new = datasets.NewDataset(upload.name or file_name, upload.labels, sha256, size, idempotency)
     id = await _read_and_store(runtime, actor, new, Path(os.fsdecode(content.name)), file_name, options)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Any
 
@@ -70,10 +69,13 @@ def _flat(placed: Placed) -> dict[str, Any]:
     return row | figures | {"warning_codes": [warning.code for warning in placed.estimate.warnings]}
 
 
-@lru_cache(maxsize=4096)
 def _flat_result(runtime: Runtime, viewer: bool, analysis_id: str) -> list[dict[str, Any]]:
     """A result never changes, and a dashboard asks for the same ones again and again."""
-    return [_flat(placed) for placed in placed_estimates(result_for(runtime, viewer, analysis_id))]
+
+    def flatten() -> list[dict[str, Any]]:
+        return [_flat(placed) for placed in placed_estimates(result_for(runtime, viewer, analysis_id))]
+
+    return runtime.cache.get(analysis_id, viewer, flatten)
 
 
 def _analyses(runtime: Runtime, project: str, search: analyses.Search, first: str) -> Iterator[Record]:

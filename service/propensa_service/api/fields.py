@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Header, Path, Query, Request
+from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator, BaseModel, Field
 
 from propensa.spec import Text
@@ -61,6 +62,14 @@ def paged(records: Sequence[Record], limit: int, show: Callable[[Record], Any]) 
 
 def label_pairs(labels: list[str] | None) -> list[tuple[str, str]]:
     return [(key, value) for key, _, value in (label.partition(":") for label in labels or [])]
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    """A mistyped filter would otherwise be ignored, and the answer hold every row."""
+    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    message = f"Unknown query parameter; this call takes {', '.join(known) or 'none'}"
+    if unknown := [name for name in request.query_params if name not in known]:
+        raise RequestValidationError([{"type": "unknown", "loc": ("query", name), "msg": message} for name in unknown])
 
 
 def _id_of(kind: str) -> Any:

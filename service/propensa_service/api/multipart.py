@@ -3,16 +3,19 @@
 Starlette would spool it to the system's temporary folder, without a name that the reading process could open.
 """
 
+import os
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from anyio import to_thread
 from fastapi import Request, Response, UploadFile
 from fastapi.routing import APIRoute
-from python_multipart.exceptions import FormParserError
+from python_multipart.exceptions import FileError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 from starlette.datastructures import FormData
+from starlette.requests import ClientDisconnect
 
 from propensa_service.problems import Refusal
 
@@ -46,8 +49,12 @@ class _Receiver:
 
 class _UploadRequest(Request):
     folder: str
+    received: FormData
 
     async def form(self, **_: Any) -> FormData:  # type: ignore[override]
+        return self.received
+
+    async def receive_form(self) -> FormData:
         kind, options = parse_options_header(self.headers.get("content-type"))
         if kind.lower() != b"multipart/form-data":
             return FormData()
@@ -59,7 +66,9 @@ class _UploadRequest(Request):
                 if len(batch) >= BATCH_BYTES or not chunk:
                     await to_thread.run_sync(receiver.parser.write, bytes(batch))
                     batch.clear()
-        except FormParserError:
+        except FileError:  # the disk's fault, though it is a `ValueError` like the parser's own
+            raise
+        except (ValueError, ClientDisconnect):
             raise Refusal(
                 400, "bad_request", "The body is no valid multipart form, or its fields are too long."
             ) from None
@@ -77,7 +86,13 @@ class UploadRoute(APIRoute):
             folder = TemporaryDirectory(dir=request.app.state.runtime.scratch)
             upload.folder = folder.name
             try:
+                # Before FastAPI asks for it, which would blame the body for a failed write.
+                upload.received = await upload.receive_form()
                 return await handle(upload)
+            except OSError:
+                for path in Path(folder.name).iterdir():
+                    os.truncate(path, 0)  # the parser still has it open, so unlinking would free no room
+                raise
             finally:
                 await to_thread.run_sync(folder.cleanup)
 

@@ -71,10 +71,13 @@ def get_balance(
     return attached(Response(exports.columns_as_csv(table), media_type=CSV), f"balance-{id}.csv")
 
 
-@router.get("/report", response_class=HTMLResponse)
+@router.get("/report", response_class=HTMLResponse, responses=declared(413))
 async def get_report(id: AnalysisId, runtime: Here, actor: Caller) -> Response:
     """One self-contained HTML page. Small cells are masked for everyone, since reports get passed on."""
     analysis = await to_thread.run_sync(analyses.succeeded, runtime.database, actor.project, id)
     document = await to_thread.run_sync(analyses.result_document, runtime.database, id)
-    page = await runtime.in_child(exports.report, document, analysis.name, runtime.settings.min_cell)
+    advice = "Analyse fewer outcomes or subgroups at once."
+    page = await runtime.in_child(
+        exports.report, document, analysis.name, runtime.settings.min_cell, doing="Drawing the report", advice=advice
+    )
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})

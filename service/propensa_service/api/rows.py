@@ -21,7 +21,7 @@ from propensa_service.runtime import Here, Runtime
 from propensa_store import analyses, parquet
 from propensa_store.keys import Actor
 
-router = APIRouter(prefix="/v1/analyses/{id}", tags=["results"], responses=declared(403, 404, 409, 410))
+router = APIRouter(prefix="/v1/analyses/{id}", tags=["results"], responses=declared(403, 404, 409, 410, 413))
 
 FILES = {"csv": (exports.rows_as_csv, CSV), "parquet": (exports.rows_as_parquet, PARQUET)}
 
@@ -74,10 +74,11 @@ async def get_rows(
     if format == "json":
         return await to_thread.run_sync(_page, runtime, actor, id, int(cursor or 0), limit)
     write, media_type = FILES[format]
+    advice = "Fetch them in pages of JSON."
     # The file is unlinked before it is sent, so a broken download leaves nothing behind.
     with TemporaryDirectory(dir=runtime.scratch) as folder:
         path = Path(folder, "rows")
-        await runtime.in_child(write, runtime.settings, actor, id, path)
+        await runtime.in_child(write, runtime.settings, actor, id, path, doing="Writing the rows", advice=advice)
         file = path.open("rb")
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
     return attached(StreamingResponse(_blocks(file), 200, headers, media_type), f"rows-{id}.{format}")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from propensa_service.cli.startup import DataDir, load_settings, migrated_database, stop
+from propensa_service.cli.startup import DataDir, database_name, load_settings, migrated_database, stop, with_database
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 
@@ -29,11 +29,9 @@ def backup(
     """Copy the embedded database, even while the server runs."""
     from propensa_store.database import open_database
 
-    settings = load_settings(data_dir)
+    settings = with_database(load_settings(data_dir))
     if settings.url.get_backend_name() != "sqlite":
         stop("The database is Postgres. Back it up with pg_dump.")
-    if not Path(settings.url.database or "").exists():
-        stop(f"There is no database in {settings.data_dir}. Name the server's folder with --data-dir.")
     try:
         file.touch(0o600, exist_ok=False)
     except OSError as error:
@@ -66,8 +64,10 @@ def create_key(
     """Make a key and print it. It cannot be shown again."""
     from propensa_store import keys
 
-    id, secret = keys.create(migrated_database(load_settings(data_dir)), project, role.value, name)
+    settings = load_settings(data_dir)
+    id, secret = keys.create(migrated_database(settings), project, role.value, name)
     typer.echo(f"Key {id}: {role.value} in project {project}. Keep it now; only its hash is stored.", err=True)
+    typer.echo(f"Written to the database {database_name(settings)}", err=True)
     typer.echo(secret)
 
 
@@ -76,8 +76,9 @@ def list_keys(data_dir: DataDir = None) -> None:
     """List the keys, without their secrets."""
     from propensa_store import keys
 
+    database = migrated_database(with_database(load_settings(data_dir)))
     typer.echo(f"{'id':32}  {'created':10}  {'state':7}  {'role':7}  {'project':16}  name")
-    for key in keys.every(migrated_database(load_settings(data_dir))):
+    for key in keys.every(database):
         state = "revoked" if key.revoked_at else "active"
         typer.echo(f"{key.id}  {key.created_at:%Y-%m-%d}  {state:7}  {key.role:7}  {key.project:16}  {key.name}")
 
@@ -90,6 +91,6 @@ def revoke_key(
     """Make a key stop working, at once."""
     from propensa_store import keys
 
-    if not keys.revoke(migrated_database(load_settings(data_dir)), id):
+    if not keys.revoke(migrated_database(with_database(load_settings(data_dir))), id):
         stop("No key has that id. `propensa keys list` shows the ids.")
     typer.echo(f"Key {id} is revoked.")

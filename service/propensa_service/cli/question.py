@@ -18,8 +18,6 @@ from propensa.table.options import Limits, ReadOptions
 if TYPE_CHECKING:
     from propensa.pipeline.analysis import Analysis
 
-REQUEST_ONLY = ("dataset_id", "name", "labels")  # so that a request body serves as a spec file
-
 
 def load(path: Path | None) -> dict[str, Any]:
     if path is None:
@@ -77,7 +75,7 @@ class Question:
             raise InputError("invalid_request", "Give --spec FILE, or --treatment, --outcome and --covariates.")
 
     def spec(self, columns: Container[str]) -> Spec:
-        fields = {name: value for name, value in self.document.items() if name not in REQUEST_ONLY}
+        fields = dict(self.document)
         fields |= {name: value for name, value in self.plain.items() if value is not None}
         fields |= {name: _names(entries, columns) for name, entries in self.lists.items() if entries}
         if self.treatment:
@@ -88,7 +86,7 @@ class Question:
             fields["outcomes"] = [_with_value(entry, "event", columns) for entry in self.outcomes]
         if self.methods:
             fields["methods"] = [{"type": name} for name in _names(self.methods)]
-        return Spec.model_validate(fields)
+        return Spec.from_request(fields)
 
 
 def answer(file: Path, options: ReadOptions, question: Question, threads: int | None, progress: Progress) -> "Analysis":

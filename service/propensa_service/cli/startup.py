@@ -48,6 +48,22 @@ def usable_folder(settings: "Settings") -> Iterator[None]:
         stop(f"Cannot use the data folder {settings.data_dir}: {error.strerror}. Choose another with --data-dir.")
 
 
+def with_database(settings: "Settings") -> "Settings":
+    """For commands that only make sense on a database that is there: opening SQLite would make a new one."""
+    if settings.url.get_backend_name() == "sqlite":
+        file = Path(settings.url.database or "")
+        with usable_folder(settings):
+            if not file.exists():
+                stop(f"There is no database in {file.parent}. Name the server's folder with --data-dir.")
+    return settings
+
+
+def database_name(settings: "Settings") -> str:
+    """Its file, or its URL without the password."""
+    url = settings.url
+    return str(url.database if url.get_backend_name() == "sqlite" else url.difference_update_query(["password"]))
+
+
 def migrated_database(settings: "Settings") -> "Database":
     from alembic.util import CommandError
     from sqlalchemy.exc import DBAPIError
@@ -60,7 +76,7 @@ def migrated_database(settings: "Settings") -> "Database":
     try:
         migrate(database)
     except DBAPIError as error:
-        stop(f"Cannot use the database {settings.url}: {str(error.orig).splitlines()[0]}")
+        stop(f"Cannot use the database {database_name(settings)}: {str(error.orig).splitlines()[0]}")
     except CommandError:
         stop("The database was written by a later release of Propensa. Upgrade this one.")
     return database
