@@ -76,14 +76,15 @@ def _variables(balance: list[BalanceRow]) -> Iterator[list[BalanceRow]]:
 def _small_levels(rows: list[BalanceRow], scope: Scope) -> list[BalanceRow]:
     if len(rows) == 1:
         few = rows[0].binary and any(map(scope.cells.splits_off_few, _before(rows[0]), scope.whole))
-        return rows if few or scope.cells.small(rows[0].exceptions or 0) else []
+        return rows if few else []
     counts = {str(row.level): (_before(row)[0] * scope.whole[0], _before(row)[1] * scope.whole[1]) for row in rows}
     pool = scope.cells.to_pool(counts)
     return [row for row in rows if row.level in pool]
 
 
 def hidden_levels(balance: list[BalanceRow], scope: Scope) -> set[tuple[str, str | None]]:
-    return {(row.covariate, row.level) for rows in _variables(balance) for row in _small_levels(rows, scope)}
+    small = [row for rows in _variables(balance) for row in _small_levels(rows, scope)]
+    return {(row.covariate, row.level) for row in balance if row in small or scope.cells.small(row.exceptions or 0)}
 
 
 def _pool(rows: list[BalanceRow], denominator: str | None) -> BalanceRow:
@@ -155,6 +156,8 @@ def mask_balance(estimate: Estimate, scope: Scope, use: Use, means_after: bool) 
         if small:
             rows = [*(row for row in rows if row not in small), _pool(small, estimate.smd_denominator)]
         rows = _mask_after(rows, use, scope.cells, means_after and scope.detail)
+        if scope.cells.small(rows[0].exceptions or 0):
+            rows = [_smd_only(rows[0], BEFORE + AFTER)]
         masked += rows if scope.detail else [_smd_only(row, BEFORE) for row in rows]
     return [row.model_copy(update={"exceptions": None}) for row in masked]
 
