@@ -54,6 +54,15 @@ def _repeat(builder: Any, value: Any) -> Any:
     return _pick(builder, one, [0] * WIDTH)
 
 
+def _mask(context: Any, builder: Any, rows: Any) -> Any:
+    """AVX-512 takes bits as masks. Other processors blend by a lane's sign, so each bit is shifted there."""
+    if "+avx512f" in context.codegen().magic_tuple()[2]:
+        return builder.bitcast(rows, ir.VectorType(ir.IntType(1), WIDTH))
+    words = ir.VectorType(_INDEX, WIDTH)
+    halves = _pick(builder, builder.bitcast(rows, ir.VectorType(_INDEX, 2)), [lane // 32 for lane in range(WIDTH)])
+    return builder.icmp_signed("<", builder.shl(halves, words([31 - lane % 32 for lane in range(WIDTH)])), words(None))
+
+
 @intrinsic
 def repeat(_: Any, value: Any) -> Any:
     """The value in every lane."""
@@ -86,10 +95,24 @@ def add_where(_: Any, rows: Any, values: Any, addend: Any) -> Any:
     """values + addend in the lanes whose bit is set, values in the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        chosen = builder.bitcast(args[0], ir.VectorType(ir.IntType(1), WIDTH))
-        return builder.select(chosen, builder.fadd(args[1], args[2]), args[1])
+        return builder.select(_mask(context, builder, args[0]), builder.fadd(args[1], args[2]), args[1])
 
     return _lanes(types.uint64, _lanes, _lanes), emit
+
+
+@intrinsic
+def where(_: Any, rows: Any, chosen: Any, others: Any) -> Any:
+    """`chosen` in the lanes whose bit is set, `others` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(_mask(context, builder, args[0]), args[1], args[2])
+
+    return _lanes(types.uint64, _lanes, _lanes), emit
+
+
+@intrinsic
+def add(_: Any, values: Any, addend: Any) -> Any:
+    return _lanes(_lanes, _lanes), lambda context, builder, signature, args: builder.fadd(*args)
 
 
 @intrinsic

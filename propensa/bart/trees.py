@@ -109,12 +109,15 @@ def route(tree: Any, rows: Rows, layout: Layout) -> None:
 @inlined
 def add_changes(tree: Any, layout: Layout, values: NDArray[np.float32]) -> None:
     """Add each leaf's `change` to the values of its rows."""
-    for word in range(layout.members.shape[1]):
-        block = lanes.load(values, word)
-        for position in range(tree.splits + 1):
+    first = layout.nodes[layout.leaves[0]].change
+    second = layout.leaves[min(tree.splits, 1)]  # most trees have two leaves, which the inner loop then skips
+    members, change = layout.members[second], layout.nodes[second].change
+    for word in range(len(members)):
+        changes = lanes.where(members[word], lanes.repeat(change), lanes.repeat(first))
+        for position in range(2, tree.splits + 1):
             leaf = layout.leaves[position]
-            block = lanes.add_where(layout.members[leaf, word], block, lanes.repeat(layout.nodes[leaf].change))
-        lanes.store(values, word, block)
+            changes = lanes.where(layout.members[leaf, word], lanes.repeat(layout.nodes[leaf].change), changes)
+        lanes.store(values, word, lanes.add(lanes.load(values, word), changes))
 
 
 @kernel
