@@ -30,6 +30,7 @@ class Placed:
     def place(self) -> dict[str, str | None]:
         return {
             "outcome": self.outcome.column,
+            "event": self.outcome.event,
             "subgroup": self.subgroup,
             "subgroup_level": self.level.level if self.level else None,
             "name": self.method.name,

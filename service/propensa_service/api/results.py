@@ -25,6 +25,7 @@ REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; b
 
 class Place(BaseModel):
     outcome: str = Field(description="The outcome's column.")
+    event: str | None = Field(description="For a binary outcome, the value that counts as the event.")
     subgroup: str | None = Field(description="The subgroup's column; null for the whole sample.")
     subgroup_level: str | None = Field(description="The subgroup's level.")
     name: str = Field(description="The method's name in the spec.")

@@ -34,6 +34,7 @@ class Row(BaseModel):
     row: int = Field(description="The data row of the file, from 1.")
     id: str | None = Field(None, description="Its value in the spec's `id_column`.")
     outcome: str = Field(description="The outcome's column.")
+    event: str | None = Field(None, description="For a binary outcome, the value that counts as the event.")
     treated: bool | None = Field(None, description="Whether it took part.")
     propensity: float | None = Field(None, description="Its score.")
     excluded: str | None = Field(None, description="Why it was left out.")
