@@ -63,10 +63,13 @@ def draw_assignment(
     return table.assign(treatment=rng.random(rows) < score, outcome=rng.normal(size=rows)), score
 
 
-def study_spec(table: pd.DataFrame, **options: object) -> Spec:
+def roles_of(table: pd.DataFrame) -> dict:
     covariates = [name for name in table if name.startswith(("x", "category"))]
-    roles = {"treatment": {"column": "treatment"}, "outcomes": [{"column": "outcome"}], "covariates": covariates}
-    return Spec.model_validate(roles | options)
+    return {"treatment": {"column": "treatment"}, "outcomes": [{"column": "outcome"}], "covariates": covariates}
+
+
+def study_spec(table: pd.DataFrame, **options: object) -> Spec:
+    return Spec.model_validate(roles_of(table) | options)
 
 
 def prepared(table: pd.DataFrame) -> Sample:

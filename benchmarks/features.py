@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 import propensa
-from benchmarks.assignments import draw_assignment
+from benchmarks.assignments import draw_assignment, roles_of
 from benchmarks.server import PROPENSA, Client, serving
 from propensa.spec import Learner
 from propensa.table.export import write_csv
@@ -64,10 +64,14 @@ FEATURES: dict[str, Json] = {
 OUTPUTS = {"report": ("report", "--report"), "rows_csv": ("rows?format=csv", "--rows")}
 
 
+def true_effects(table: pd.DataFrame) -> pd.Series:
+    return 0.4 + 0.2 * table["x0"]
+
+
 def draw(rows: int, columns: int, seed: int) -> pd.DataFrame:
     table, _ = draw_assignment("mixed", rows, columns, seed)
     a, b, c, d = (table[f"x{j}"] for j in range(4))
-    outcome = table["outcome"] + a + np.sin(2 * b) + 0.5 * c * d + table["treatment"] * (0.4 + 0.2 * a)
+    outcome = table["outcome"] + a + np.sin(2 * b) + 0.5 * c * d + table["treatment"] * true_effects(table)
     return table.assign(outcome=outcome, passed=outcome > 0, campus=table.index % 4, section=table.index % 40)
 
 
@@ -125,11 +129,9 @@ def measure(options: argparse.Namespace, folder: Path, client: Client | None) ->
             "http": (through_http, client, client and client.upload(file)),
             "cli": (through_cli, file),
         }
-        roles = {"treatment": {"column": "treatment"}, "outcomes": [{"column": "outcome"}]}
-        roles["covariates"] = [name for name in table if name.startswith("x")]
         for feature in options.only:
             for way in options.through:
-                yield feature, f"{size} {way}", timed(*ways[way], roles | FEATURES[feature], feature)
+                yield feature, f"{size} {way}", timed(*ways[way], roles_of(table) | FEATURES[feature], feature)
 
 
 def main() -> None:
