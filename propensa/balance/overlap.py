@@ -2,6 +2,7 @@
 
 from propensa.arrays import Bools, Floats
 from propensa.balance.distributions import histogram
+from propensa.errors import Notice
 from propensa.result import ArmCounts, Interval, Overlap
 
 # Beyond these scores a target row has next to nobody like it in the other arm.
@@ -36,3 +37,14 @@ def describe_overlap(score: Floats, treated: Bools) -> Overlap:
         extreme_share=share,
         poor=share > TOLERATED_SHARE,
     )
+
+
+def overlap_warnings(overlap: Overlap | None) -> list[Notice]:
+    """About all rows. Whether an estimate suffers depends on its estimand, and its own verdict says so."""
+    if not overlap or not overlap.poor:
+        return []
+    message = (
+        f"{overlap.extreme_share:.0%} of the rows have a score under 0.02 or over 0.98, so hardly anyone like them "
+        "is in the other arm. The data say little about the effect on such students."
+    )
+    return [Notice(code="limited_overlap", message=message)]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from propensa.arrays import Ints
-from propensa.balance.overlap import arm_counts
+from propensa.balance.overlap import arm_counts, overlap_warnings
 from propensa.designs.design import Design
 from propensa.effects.inference import effect_of
 from propensa.effects.outcome_checks import guarded, lost_outcomes
@@ -95,7 +95,8 @@ def _describe(found: Analysed, study: Study, column: OutcomeColumn, spec: Spec, 
     raw = regression_means(sample, outcome, even, "ate", "none")
     result.unadjusted = effect_of(guarded(raw, outcome, sample.treated, even.weights), outcome.binary)
     result.propensity = study.propensity
-    result.warnings = [*study.whole.sample.warnings, *disagreement(result.estimates)]
+    result.warnings = [*study.whole.sample.warnings, *overlap_warnings(study.propensity.overlap)]
+    result.warnings += disagreement(result.estimates)
     if spec.explain:
         run.part(1, 1, "explaining").report(0)
         explanation = attempt(partial(explain, sample, outcome, spec.treatment.column))

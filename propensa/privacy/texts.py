@@ -28,6 +28,7 @@ _ABOUT_THE_SAMPLE = {
     "redundant_covariate": "A covariate was dropped, because others hold the same information.",
     "levels_pooled": "A covariate's rare levels were pooled.",
     "missing_cluster": "Rows with no cluster count as one more cluster.",
+    "limited_overlap": "Over 10% of all students have almost nobody like them in the other group.",
     "outcomes_missing": "Many students have no outcome, or far more in one group, which may bias the estimate.",
     "filtered_by_outcome": "The rows were picked by an outcome, which may bias the estimate.",
     "missingness_predicts_treatment": "A gap in a covariate nearly decides who took part.",
