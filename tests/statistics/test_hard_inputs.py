@@ -85,6 +85,7 @@ def test_rare_treatments_get_the_right_sign_by_default(estimand, intercept, sele
     found = outcome(students(6000, intercept=intercept, selection=selection), quick=False, estimand=estimand)
     assert found.unadjusted.estimate < 0
     assert all(estimate.estimate > 0 for estimate in found.estimates)
+    assert "limited_overlap" in codes(found)
 
 
 def test_with_more_treated_than_controls_matching_says_whom_it_describes():
