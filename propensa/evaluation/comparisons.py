@@ -19,12 +19,16 @@ def _margin(estimate: Estimate) -> float:
     return quantile(0.975, estimate.degrees_of_freedom) * (estimate.std_error or 0)
 
 
+def is_comparable(estimate: Estimate) -> bool:
+    """Whether it describes nearly all its target rows."""
+    return bool(estimate.std_error) and all(warning.code != "many_rows_dropped" for warning in estimate.warnings)
+
+
 def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
     """Warn of the pair of methods that describe the same rows and differ most, if beyond their uncertainty."""
-    comparable = [e for e in estimates if e.std_error and all(w.code != "many_rows_dropped" for w in e.warnings)]
     gaps = [
         (abs((a.estimate or 0) - (b.estimate or 0)) / math.hypot(_margin(a), _margin(b)), a, b)
-        for a, b in combinations(comparable, 2)
+        for a, b in combinations(filter(is_comparable, estimates), 2)
         if a.estimand == b.estimand
     ]
     if not gaps or (widest := max(gaps, key=lambda gap: gap[0]))[0] <= 1:

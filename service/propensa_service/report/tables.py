@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from propensa.errors import Notice
+from propensa.evaluation.comparisons import is_comparable
 from propensa.result import ArmDistribution, BalanceRow, Estimate, Explanation, OutcomeResult
 from propensa.summary import DOUBTS
 from propensa_service.report.numbers import fixed, term_name
@@ -15,7 +16,11 @@ T = TypeVar("T")
 CHECKS = (
     ("Balance", ("imbalance", "residual_imbalance"), "After adjustment the groups are alike on every covariate."),
     ("Overlap", ("poor_overlap",), "The other group holds students like those whom the estimate describes."),
-    ("Sample size", ("small_effective_sample", "dominant_weight"), "It rests on enough students, and none dominates."),
+    (
+        "Sample size",
+        ("small_effective_sample", "dominant_weight", "dominant_outcome", "few_events", "few_clusters"),
+        "It rests on enough students, and none dominates.",
+    ),
     ("Coverage", ("many_rows_dropped", "rows_dropped"), "No target student was left out for want of a peer."),
     ("Agreement", ("methods_disagree",), "Methods that describe the same students agree within their uncertainty."),
 )
@@ -32,9 +37,10 @@ def checks(outcome: OutcomeResult) -> Iterator[Check]:
     """Of the headline, then whatever else it was warned of."""
     first = outcome.estimates[0]
     warnings: list[Notice] = [*first.warnings, *outcome.warnings]
-    others = [e for e in outcome.estimates[1:] if e.estimate is not None and e.estimand == first.estimand]
-    compared = first.population != "matched" and any(other.population != "matched" for other in others)
-    applies = {"Balance": bool(first.balance), "Agreement": compared}
+    compared = is_comparable(first) and any(
+        is_comparable(e) and e.estimand == first.estimand for e in outcome.estimates[1:]
+    )
+    applies = {"Balance": bool(first.balance), "Overlap": first.estimand != "ato", "Agreement": compared}
     for name, codes, passed in CHECKS:
         if found := [warning for warning in warnings if warning.code in codes]:
             verdict = "fail" if any(warning.code in DOUBTS for warning in found) else "note"
