@@ -8,7 +8,7 @@ USER 10001
 WORKDIR /home/propensa
 ENV NUMBA_CACHE_DIR=/home/propensa/.cache/numba
 # Compile the kernels now, so that no container's first job waits for them. A volume takes the folder's owner.
-RUN python -c "from propensa.pipeline import warm_up; warm_up()" && mkdir -m 700 propensa-data
+RUN python -c "from propensa.pipeline.analysis import warm_up; warm_up()" && mkdir -m 700 propensa-data
 
 EXPOSE 8000
 CMD ["propensa", "serve", "--host", "0.0.0.0"]

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtr
 
-from propensa.bart.chain import Chain, Data, Prior
-from propensa.bart.convergence import convergence
-from propensa.bart.grid import make_grid
+from propensa.kernels.bart.chain import Chain, Data, Prior
+from propensa.kernels.bart.convergence import convergence
+from propensa.kernels.bart.grid import make_grid
 
 TEST_ROWS = 200
 

@@ -17,10 +17,10 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
-from benchmarks.assignments import roles_of
 from benchmarks.features import FEATURES, draw, true_effects
-from benchmarks.server import Client, serving
 from propensa.run import available_cores
+from tests.support.assignments import roles_of
+from tests.support.server import Client, serving
 
 Measured = tuple[float, float, float]  # seconds, estimate, standard error
 

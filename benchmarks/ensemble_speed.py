@@ -20,12 +20,12 @@ import numpy as np
 from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
-from benchmarks.assignments import ASSIGNMENTS, draw_assignment, prepared
+from propensa.learners.metrics import log_loss
+from propensa.learners.propensity.fit import fit_scores
 from propensa.run import Run
 from propensa.sample.arrays import Sample
-from propensa.scores.fit import fit_scores
-from propensa.scores.metrics import log_loss
-from propensa.spec import EnsemblePropensity, ForestPropensity, LogisticPropensity
+from propensa.spec.propensity import EnsemblePropensity, ForestPropensity, LogisticPropensity
+from tests.support.assignments import ASSIGNMENTS, draw_assignment, prepared
 
 # Rows, numeric columns, and the levels of one category.
 SIZES = [(500, 10, 0), (7400, 34, 0), (7400, 300, 0), (50_000, 20, 200), (100_000, 30, 0), (1_000_000, 30, 0)]

@@ -24,11 +24,11 @@ import numpy as np
 import pandas as pd
 
 import propensa
-from benchmarks.assignments import draw_assignment, roles_of
-from benchmarks.server import PROPENSA, Client, serving
-from propensa.spec import Learner
+from propensa.spec.propensity import Learner
 from propensa.table.export import write_csv
 from propensa_service.report import render_report
+from tests.support.assignments import draw_assignment, roles_of
+from tests.support.server import PROPENSA, Client, serving
 
 Json = dict[str, Any]
 

@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.assignments import study_spec
 from propensa.pipeline.analysis import run_analysis
 from propensa.simulation.paper import EFFECT, OUTCOME_MODELS, TREATMENT_MODELS, simulate
 from propensa.table.frame import from_frame
+from tests.support.assignments import study_spec
 
 SCENARIOS = [f"{treatment}{outcome}" for outcome, treatment in product(OUTCOME_MODELS, TREATMENT_MODELS)]
 PAPER_SCORE_MSE = {  # Table 18.2, A to E

@@ -10,10 +10,10 @@ import argparse
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.assignments import draw_assignment, prepared
+from propensa.learners.propensity.fit import fit_scores
 from propensa.run import Run
-from propensa.scores.fit import fit_scores
-from propensa.spec import EnsemblePropensity, ForestPropensity, LogisticPropensity
+from propensa.spec.propensity import EnsemblePropensity, ForestPropensity, LogisticPropensity
+from tests.support.assignments import draw_assignment, prepared
 
 MODELS = {
     "Logistic": LogisticPropensity(),

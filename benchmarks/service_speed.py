@@ -27,12 +27,12 @@ import pyarrow as pa
 import pyarrow.csv
 from sqlalchemy import insert, select
 
-from benchmarks.cluster import Postgres, Redis, cluster
-from benchmarks.server import Client, Server, Worker, at_rest, serving, until
 from propensa.simulation.example import EXAMPLE_FILE, EXAMPLE_SPEC, example_table
 from propensa_store import keys, tables
 from propensa_store.database import open_database
 from propensa_store.settings import Settings
+from tests.support.cluster import Postgres, Redis, cluster
+from tests.support.server import Client, Server, Worker, at_rest, serving, until
 
 DEFAULT = EXAMPLE_SPEC | {"outcomes": EXAMPLE_SPEC["outcomes"][:1]}
 LOGISTIC = DEFAULT | {"propensity": {"model": "logistic"}, "methods": [{"type": "weighting"}]}

@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 import httpx
 import psutil
 
-from benchmarks.cluster import Cluster, Postgres, Redis, cluster
-from benchmarks.server import FINAL, Client, Command, Json, until
 from propensa.simulation.example import EXAMPLE_FILE, EXAMPLE_SPEC
+from tests.support.cluster import Cluster, Postgres, Redis, cluster
+from tests.support.server import FINAL, Client, Command, Json, until
 
 # Heavy enough that a queue builds up, so that a fault finds the workers busy.
 SPEC = EXAMPLE_SPEC | {

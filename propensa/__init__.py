@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from propensa.errors import InputError
-    from propensa.pipeline import analyze, analyze_with_rows
+    from propensa.pipeline.analysis import analyze, analyze_with_rows
     from propensa.result import Result
     from propensa.simulation import simulate
     from propensa.spec import Spec
@@ -19,8 +19,8 @@ _HOMES = {
     "InputError": "errors",
     "Result": "result",
     "Spec": "spec",
-    "analyze": "pipeline",
-    "analyze_with_rows": "pipeline",
+    "analyze": "pipeline.analysis",
+    "analyze_with_rows": "pipeline.analysis",
     "simulate": "simulation",
 }
 

@@ -12,10 +12,10 @@ import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
 from propensa.arrays import Ints
+from propensa.diagnostics.comparisons import adjust_p_values
 from propensa.errors import InputError
-from propensa.evaluation.comparisons import adjust_p_values
+from propensa.methods.check import check_methods
 from propensa.pipeline.clock import Clock
-from propensa.pipeline.outcomes import Analysed, analyse_outcomes, unanswered
 from propensa.pipeline.rows import count_sample, reasons_by_row, row_table, usable_rows
 from propensa.result import Provenance, Result
 from propensa.run import Progress, Run, available_cores
@@ -23,6 +23,7 @@ from propensa.sample.names import needed_columns
 from propensa.sample.roles import Roles, read_roles
 from propensa.simulation import simulate
 from propensa.spec import Spec
+from propensa.studies.two_arms.outcomes import Analysed, analyse_outcomes, unanswered
 from propensa.summary import summarize
 from propensa.table.frame import from_frame
 
@@ -74,6 +75,7 @@ def run_analysis(
     run.report(0)
     # A threaded BLAS adds in another order for each thread count, which would move the last digits.
     with _thread_pools().limit(limits=1):
+        check_methods(spec, None if spec.where else len(table))
         roles = read_roles(table, spec, run)
         analysed = _analyse(roles, spec, run.part(0.02, 0.98))
     outcomes = [found.result for found in analysed]

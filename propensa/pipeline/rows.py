@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from propensa.arrays import Bools, Floats, Ints
-from propensa.balance.overlap import arm_counts
-from propensa.pipeline.outcomes import Analysed
+from propensa.diagnostics.overlap import arm_counts
 from propensa.result import Exclusion, SampleCounts
 from propensa.sample.roles import OutcomeColumn, Roles
+from propensa.studies.two_arms.outcomes import Analysed
 
 REASONS = (
     "filtered",

@@ -1,7 +1,8 @@
 """A column profile and a spec, without cell values."""
 
 from propensa.privacy.cells import Cells
-from propensa.spec import Filter, Spec
+from propensa.spec import Spec
+from propensa.spec.columns import Filter
 from propensa.table.profile import ColumnProfile, TableProfile
 
 MASKED = "(masked)"

@@ -108,7 +108,7 @@ def _withhold_estimates(outcomes: list[OutcomeResult], scopes: list[Scope], leve
                 estimates[i], changed = withheld(estimate), True
     if not changed:
         return
-    from propensa.evaluation.comparisons import adjust_p_values, compare_levels  # SciPy: most results need none
+    from propensa.diagnostics.comparisons import adjust_p_values, compare_levels  # SciPy: most results need none
 
     for outcome in outcomes:
         for subgroup in outcome.subgroups:

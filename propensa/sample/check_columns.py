@@ -6,7 +6,7 @@ from datetime import datetime
 
 from propensa.errors import InputError, listed
 from propensa.sample.coding import arm_values, event_values, matching_values
-from propensa.spec import Filter, OutcomeSpec, TreatmentSpec
+from propensa.spec.columns import Filter, OutcomeSpec, TreatmentSpec
 from propensa.table.profile import ColumnProfile
 
 NUMERIC = ("integer", "number")

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from propensa.errors import InputError, listed
-from propensa.spec import OutcomeSpec, TreatmentSpec, Value
+from propensa.spec.columns import OutcomeSpec, TreatmentSpec
+from propensa.spec.fields import Value
 from propensa.table.values import value_key
 
 YES = {"1", "true", "yes", "y", "t"}

@@ -9,12 +9,13 @@ from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import InputError, Notice, listed
 from propensa.run import Run
 from propensa.sample.cells import Levels, is_quantity, numbers
-from propensa.sample.check import check_cells, check_spec
+from propensa.sample.check import check_cells, check_spec_columns
 from propensa.sample.check_columns import check_outcome
 from propensa.sample.coding import UNKNOWN, arm_values, event_values
 from propensa.sample.names import resolve_names
 from propensa.sample.where import chosen_rows
-from propensa.spec import OutcomeSpec, Spec
+from propensa.spec import Spec
+from propensa.spec.columns import OutcomeSpec
 from propensa.table.describe import profile_table, retype
 from propensa.table.profile import ColumnProfile
 from propensa.table.values import value_key
@@ -108,7 +109,7 @@ def _checked_rows(whole: pa.Table, spec: Spec, run: Run) -> tuple[pa.Table, Ints
     names = resolve_names(spec, whole.column_names)
     table = whole.select(list(dict.fromkeys(names.values())))
     profile = profile_table(table, run.map)
-    check_spec(spec, profile)
+    check_spec_columns(spec, profile)
     rows = np.arange(len(table))
     if spec.where:
         rows = chosen_rows(pa.table({ours: table[theirs] for ours, theirs in names.items()}), spec.where)

@@ -8,7 +8,7 @@ from propensa.errors import InputError
 from propensa.sample.cells import Levels, numbers
 from propensa.sample.check_columns import bound
 from propensa.sample.coding import matching_values
-from propensa.spec import Filter
+from propensa.spec.columns import Filter
 from propensa.table.values import value_key
 
 

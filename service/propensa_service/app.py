@@ -9,8 +9,9 @@ from fastapi_offline import FastAPIOffline
 import propensa
 from propensa_service import console, contract, problems
 from propensa_service.access import Gate
-from propensa_service.api import analyses, audit, datasets, estimates, health, results, rows
+from propensa_service.api import health
 from propensa_service.api.fields import refuse_unknown_parameters
+from propensa_service.api.routers import ROUTERS
 from propensa_service.requests_log import RequestLog
 from propensa_service.runtime import Runtime
 
@@ -32,8 +33,7 @@ def routes() -> FastAPI:
         redirect_slashes=False,
         lifespan=lambda app: app.state.runtime.running(),
     )
-    modules = (datasets, analyses, results, rows, estimates, audit)
-    for router in (datasets.upload_router, *(module.router for module in modules)):
+    for router in ROUTERS:
         app.include_router(
             router, dependencies=[Depends(refuse_unknown_parameters)], responses=problems.declared(401, 422, 503, 507)
         )

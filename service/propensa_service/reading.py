@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from propensa.privacy import mask_result
 from propensa.result import Estimate, OutcomeResult, Result, SubgroupLevel
-from propensa.spec import Method
+from propensa.spec.methods import Method
 from propensa_service.runtime import Runtime
 from propensa_store import analyses
 

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     data_dir: Path = Path("propensa-data")
     api_key: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
+    root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$")
     min_cell: PositiveInt = 10
     retention_days: PositiveFloat | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -32,7 +33,9 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 2000
     max_job_seconds: PositiveFloat = 4 * 3600
     max_job_memory: Size = ByteSize(8 * 2**30)
+    max_result_bytes: Size = ByteSize(200 * 2**20)
     max_upload_seconds: PositiveFloat = 600
+    max_stall_seconds: PositiveFloat = 60
     max_upload_memory: Size = ByteSize(8 * 2**30)
 
     slots: PositiveInt = 2

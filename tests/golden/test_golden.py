@@ -10,7 +10,8 @@ from tests.golden.studies import SAMPLED, SOLVED, figures, frozen
 @pytest.mark.parametrize("name", SOLVED)
 def test_solved_methods_keep_every_figure(name):
     now, then = figures(name), frozen(name)
-    assert {path: now.get(path) for path in then} == pytest.approx(then, rel=1e-7, abs=1e-9)
+    for path, value in then.items():
+        assert now.get(path) == (pytest.approx(value, rel=1e-7, abs=1e-9) if type(value) is float else value), path
 
 
 @pytest.mark.parametrize("name", SAMPLED)

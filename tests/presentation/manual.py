@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.server import environment
+from tests.support.server import environment
 
 ROOT = Path(__file__).parents[2]
 

@@ -10,9 +10,9 @@ import pytest
 from typer.testing import CliRunner
 
 import propensa
-from benchmarks.server import PROPENSA
 from propensa_service.cli import app
 from tests.service.servers import CHEAP, student_table, students
+from tests.support.server import PROPENSA
 
 QUICK = ["--propensity", "logistic", "--methods", "weighting"]
 QUESTION = ["--treatment", "tutoring", "--outcome", "gpa", "--covariates", "hs_gpa,sat,major", *QUICK]

@@ -1,6 +1,6 @@
 """What a viewer's key reads from a real server."""
 
-from tests.presentation.audit import extremes, small_counts
+from tests.privacy.audit import extremes, small_counts
 from tests.service.servers import CHEAP, as_csv, client_for, project_of, student_table
 
 RARE, STRAY, OUTLIER = "Heraldry", "withdrawn-0000017", "98765"

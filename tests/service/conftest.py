@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.cluster import NotInstalled, Postgres, Redis, cluster
 from propensa_store.settings import Settings
 from tests.service.servers import CHEAP, embedded, project_of, students
+from tests.support.cluster import NotInstalled, Postgres, Redis, cluster
 
 
 def started(kind):

@@ -13,10 +13,10 @@ import pandas as pd
 import psutil
 from sqlalchemy import func, select
 
-from benchmarks.server import Client, Server, until
 from propensa_store import keys
 from propensa_store.database import open_database
 from propensa_store.settings import Settings
+from tests.support.server import Client, Server, until
 
 EFFECT = 0.3
 CHEAP = {

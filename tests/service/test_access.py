@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.server import Client, until
 from propensa_service.app import routes
 from propensa_store import tables
 from tests.service.servers import (
@@ -21,6 +20,7 @@ from tests.service.servers import (
     student_table,
     students,
 )
+from tests.support.server import Client, until
 
 OPERATIONS = [(method.upper(), path) for path, methods in routes().openapi()["paths"].items() for method in methods]
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}

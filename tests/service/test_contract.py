@@ -4,9 +4,9 @@ import json
 import subprocess
 from pathlib import Path
 
-from benchmarks.server import PROPENSA
 from propensa_service.app import routes
 from tests.service.servers import CHEAP, students
+from tests.support.server import PROPENSA
 
 CONTRACT = routes().openapi()
 SCHEMAS = CONTRACT["components"]["schemas"]

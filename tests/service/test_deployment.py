@@ -12,10 +12,10 @@ import psutil
 import pytest
 import yaml
 
-from benchmarks.server import PROPENSA, Client, Server, Worker, environment, until
 from propensa.simulation.example import TRUE_EFFECT
 from propensa_store.settings import Settings
 from tests.service.servers import CHEAP, embedded, students
+from tests.support.server import PROPENSA, Client, Server, Worker, environment, until
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]

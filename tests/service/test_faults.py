@@ -7,8 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.cluster import Postgres, Redis, cluster
-from benchmarks.server import until
 from propensa_store import tables
 from propensa_store.settings import Settings
 from propensa_worker.broker import WAKE, celery_app
@@ -23,6 +21,8 @@ from tests.service.servers import (
     students,
     until_running,
 )
+from tests.support.cluster import Postgres, Redis, cluster
+from tests.support.server import until
 
 SETTINGS = {"warm_up": False, "slots": 1, "lease_seconds": 3, "log_level": "debug"}
 ENDLESS = CHEAP | {"propensity": {"model": "random_forest", "trees": 5000}, "subgroups": ["major"]}

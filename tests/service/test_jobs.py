@@ -11,7 +11,6 @@ import pytest
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
-from benchmarks.server import until
 from propensa.errors import Notice
 from propensa.spec import Spec
 from propensa.table.profile import TableProfile
@@ -24,6 +23,7 @@ from propensa_store.migrate import migrate
 from propensa_store.settings import Settings
 from propensa_worker.runner import Runner
 from tests.service.servers import CHEAP
+from tests.support.server import until
 
 ONCE = Idempotency(None, "")
 ROWS = [jobs.RowChunk(0, 1, b"rows")]

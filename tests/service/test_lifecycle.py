@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.server import until
 from propensa_store import tables
 from tests.service.servers import (
     CHEAP,
@@ -15,6 +14,7 @@ from tests.service.servers import (
     students,
     until_running,
 )
+from tests.support.server import until
 
 
 def test_a_long_poll_holds_until_the_job_ends(client, dataset, runner):

@@ -16,7 +16,6 @@ from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import ByteSize
 
-from benchmarks.server import Client, until
 from propensa.result import FORMAT_VERSION
 from propensa_service.app import create_app
 from propensa_service.runtime import Runtime
@@ -26,6 +25,7 @@ from propensa_store.migrate import migrate
 from propensa_store.settings import Settings
 from propensa_worker.child import Child, Died
 from tests.service.servers import CHEAP, client_for, count_rows, embedded, jobs_held, problem, until_running
+from tests.support.server import Client, until
 
 # Written by release 0.1.0 from synthetic students. Never write it again: add a file for each new version.
 VERSION_1 = Path(__file__).with_name("stored_version_1.sql")

@@ -8,9 +8,9 @@ import numpy as np
 import psutil
 import pytest
 
-from benchmarks.server import until
 from propensa_store import tables
 from tests.service.servers import CHEAP, count_rows, embedded, problem, student_table, students
+from tests.support.server import until
 
 JSON = {"Content-Type": "application/json"}
 

@@ -26,7 +26,7 @@ def _load(settings: Settings, lease: Lease, spec: Spec) -> tuple[pa.Table, str]:
 
 def compute(settings: Settings, lease: Lease, progress: Callable[[str, float], None]) -> tuple[str, list[RowChunk]]:
     """The result as JSON, and the row-level output."""
-    from propensa.pipeline import run_analysis
+    from propensa.pipeline.analysis import run_analysis
 
     spec = Spec.model_validate_json(lease.spec)
     table, sha256 = patiently(lambda: _load(settings, lease, spec))
@@ -35,18 +35,18 @@ def compute(settings: Settings, lease: Lease, progress: Callable[[str, float], N
 
 
 def import_libraries() -> None:
-    import_module("propensa.pipeline")
+    import_module("propensa.pipeline.analysis")
 
 
 def load_kernels() -> None:
-    from propensa.pipeline import warm_up
+    from propensa.pipeline.analysis import warm_up
 
     warm_up()
 
 
 def compile_kernels() -> None:
     """Fill numba's cache on disk, giving way to any job."""
-    from propensa.pipeline import analyze
+    from propensa.pipeline.analysis import analyze
 
     os.nice(19)
     # A first job compiles the score's kernels itself, so begin with those that it needs next.

@@ -13,9 +13,10 @@ from fastapi import APIRouter, Header, Query, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from propensa.errors import Notice
+from propensa.pipeline.check import check_spec
 from propensa.privacy import mask_notice, mask_spec
-from propensa.sample.check import check_spec
-from propensa.spec import Spec, Text
+from propensa.spec import Spec
+from propensa.spec.fields import Text
 from propensa.table.profile import TableProfile
 from propensa_service.access import Analyst, Caller
 from propensa_service.api import fields

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from propensa.errors import InputError
 from propensa.privacy import mask_profile
-from propensa.spec import Text
+from propensa.spec.fields import Text
 from propensa.table.options import ReadOptions
 from propensa.table.profile import TableProfile
 from propensa_service.access import Analyst, Caller, upload_too_large
@@ -77,7 +77,9 @@ def _shown(dataset: Record, runtime: Runtime, actor: Actor) -> Dataset:
 async def _read_and_store(runtime: Runtime, *arguments: Any) -> str:
     advice = "Send fewer columns, as CSV."
     try:
-        return await runtime.in_child(ingest, runtime.settings, *arguments, doing="Reading the file", advice=advice)
+        return await runtime.children.call(
+            ingest, runtime.settings, *arguments, doing="Reading the file", advice=advice
+        )
     except InputError as error:
         if error.code.endswith("_too_large") or error.code.startswith("too_many_"):
             raise Refusal(413, error.code, error.message) from None

@@ -8,7 +8,7 @@ from fastapi import Depends, Header, Path, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator, BaseModel, Field
 
-from propensa.spec import Text
+from propensa.spec.fields import Text
 from propensa_store.database import Record
 from propensa_store.errors import not_found
 from propensa_store.tables import ID_PATTERN

@@ -78,7 +78,7 @@ async def get_report(id: AnalysisId, runtime: Here, actor: Caller) -> Response:
     analysis = await to_thread.run_sync(analyses.succeeded, runtime.database, actor.project, id)
     document = await to_thread.run_sync(analyses.result_document, runtime.database, id)
     advice = "Analyse fewer outcomes or subgroups at once."
-    page = await runtime.in_child(
+    page = await runtime.children.call(
         exports.report, document, analysis.name, runtime.settings.min_cell, doing="Drawing the report", advice=advice
     )
     return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})

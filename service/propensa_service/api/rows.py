@@ -79,7 +79,7 @@ async def get_rows(
     # The file is unlinked before it is sent, so a broken download leaves nothing behind.
     with TemporaryDirectory(dir=runtime.scratch) as folder:
         path = Path(folder, "rows")
-        await runtime.in_child(write, runtime.settings, actor, id, path, doing="Writing the rows", advice=advice)
+        await runtime.children.call(write, runtime.settings, actor, id, path, doing="Writing the rows", advice=advice)
         file = path.open("rb")
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
     return attached(StreamingResponse(_blocks(file), 200, headers, media_type), f"rows-{id}.{format}")

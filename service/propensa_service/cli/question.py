@@ -90,7 +90,7 @@ class Question:
 
 
 def answer(file: Path, options: ReadOptions, question: Question, threads: int | None, progress: Progress) -> "Analysis":
-    from propensa.sample.check import check_spec
+    from propensa.pipeline.check import check_spec
     from propensa.table.read import read_table
 
     table, profile = read_table(file, file.name, options, _limits())
@@ -99,6 +99,6 @@ def answer(file: Path, options: ReadOptions, question: Question, threads: int | 
     with file.open("rb") as content:
         sha256 = hashlib.file_digest(content, "sha256").hexdigest()
 
-    from propensa.pipeline import run_analysis  # the slow import, once nothing is left to refuse quickly
+    from propensa.pipeline.analysis import run_analysis  # the slow import, once nothing is left to refuse quickly
 
     return run_analysis(table, spec, threads=threads, progress=progress, dataset_sha256=sha256)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from propensa.diagnostics.comparisons import is_comparable
 from propensa.errors import Notice
-from propensa.evaluation.comparisons import is_comparable
 from propensa.result import ArmDistribution, BalanceRow, Estimate, Explanation, OutcomeResult
 from propensa.summary import DOUBTS
 from propensa_service.report.numbers import fixed, term_name

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from propensa.result import Estimate, OutcomeResult, Result
-from propensa.spec import Filter, Matching, Method, OutcomeModel, Spec, Weighting
+from propensa.spec import Spec
+from propensa.spec.columns import Filter
+from propensa.spec.methods import Matching, Method, OutcomeModel, Weighting
 from propensa_service.report.numbers import outcome_name
 
 NAMES = {

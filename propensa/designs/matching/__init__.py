@@ -1,5 +1,0 @@
-"""Pair matching. Seekers are the rows whose effect is wanted; the other arm is the pool."""
-
-from propensa.designs.matching.method import match
-
-__all__ = ["match"]

@@ -1,0 +1,1 @@
+"""Balance, overlap, sensitivity, and the verdict."""

@@ -1,0 +1,90 @@
+"""Estimates beside each other: across methods, subgroup levels and outcomes."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.special import chdtrc
+
+from propensa.errors import Notice
+from propensa.inference.intervals import quantile
+from propensa.result import Estimate, Interval, OutcomeResult, Quantity, SubgroupLevel, SubgroupTest
+from propensa.sample.arrays import MISSING
+
+FEWEST_TESTED_ROWS = 10
+
+
+def _margin(estimate: Estimate) -> float:
+    return quantile(0.975, estimate.degrees_of_freedom) * (estimate.std_error or 0)
+
+
+def is_comparable(estimate: Estimate) -> bool:
+    """Whether it describes nearly all its target rows."""
+    return bool(estimate.std_error) and all(warning.code != "many_rows_dropped" for warning in estimate.warnings)
+
+
+def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
+    """Warn of the pair of methods that describe the same rows and differ most, if beyond their uncertainty."""
+    gaps = [
+        (abs((a.estimate or 0) - (b.estimate or 0)) / math.hypot(_margin(a), _margin(b)), a, b)
+        for a, b in combinations(filter(is_comparable, estimates), 2)
+        if a.estimand == b.estimand
+    ]
+    if not gaps or (widest := max(gaps, key=lambda gap: gap[0]))[0] <= 1:
+        return []
+    _, a, b = widest
+    message = (
+        f"'{a.name}' ({a.estimate:.3g}) and '{b.name}' ({b.estimate:.3g}) describe the same rows but differ by "
+        "more than their uncertainty allows. The answer depends on the model: compare their balance and overlap."
+    )
+    return [Notice(code="methods_disagree", message=message)]
+
+
+def _is_testable(estimate: Estimate) -> bool:
+    """A handful of rows can give a tiny error by chance, which would decide the test alone."""
+    used = estimate.used
+    return bool(estimate.std_error and used and min(used.treated or 0, used.control or 0) >= FEWEST_TESTED_ROWS)
+
+
+def compare_levels(name: str, levels: Sequence[SubgroupLevel]) -> SubgroupTest:
+    """Wald's test that one method's effect is the same in every level. The levels share no rows."""
+    named = [level for level in levels if level.level != MISSING]
+    found = {level.level: e for level in named for e in level.estimates if e.name == name and _is_testable(e)}
+    if len(found) < 2:
+        return SubgroupTest(name=name, levels=list(found))
+    effects = np.array([e.estimate for e in found.values()], dtype=float)
+    # From the intervals' widths, so that a level with few clusters keeps its t correction.
+    margins = np.array([_margin(e) for e in found.values()])
+    precision = (quantile(0.975) / margins) ** 2
+    statistic = float(precision @ (effects - np.average(effects, weights=precision)) ** 2)
+    test = SubgroupTest(
+        name=name,
+        levels=list(found),
+        statistic=statistic,
+        degrees_of_freedom=len(found) - 1,
+        p_value=chdtrc(len(found) - 1, statistic),
+    )
+    if len(found) == 2:
+        gap, margin = effects[1] - effects[0], math.hypot(*margins)
+        test.difference = Quantity(estimate=gap, interval=Interval(lower=gap - margin, upper=gap + margin))
+    return test
+
+
+def _benjamini_hochberg(family: Sequence[Estimate | SubgroupTest]) -> None:
+    ranked = sorted((member for member in family if member.p_value is not None), key=lambda m: m.p_value or 0)
+    smallest = 1.0
+    for rank, member in reversed(list(enumerate(ranked, 1))):
+        smallest = min(smallest, (member.p_value or 0) * len(ranked) / rank)
+        member.p_value_adjusted = smallest
+
+
+def adjust_p_values(outcomes: Sequence[OutcomeResult]) -> None:
+    """Each method is its own family: across outcomes, across an outcome's levels, and across its tests."""
+    families: list[Sequence[Estimate | SubgroupTest]] = [[e for outcome in outcomes for e in outcome.estimates]]
+    for outcome in outcomes:
+        families.append([e for group in outcome.subgroups for level in group.levels for e in level.estimates])
+        families.append([test for group in outcome.subgroups for test in group.tests])
+    for family in families:
+        for name in {member.name for member in family}:
+            _benjamini_hochberg([member for member in family if member.name == name])

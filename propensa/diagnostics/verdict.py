@@ -1,0 +1,94 @@
+"""Whether an estimate can be relied on, and why not."""
+
+import math
+from collections.abc import Iterator
+
+from propensa.diagnostics.overlap import SAFE_SCORES, TOLERATED_SHARE
+from propensa.errors import Notice, listed
+from propensa.result import BalanceRow, Estimate
+from propensa.summary import DOUBTS
+
+FEWEST_EFFECTIVE_ROWS = 30
+FEWEST_CLUSTERS = 5
+NOTABLE_SMD = 0.1
+LARGE_SMD = 0.25
+TARGETS = {"att": "treated rows", "atc": "control rows", "ate": "rows", "ato": "rows"}
+
+
+def judge(estimate: Estimate, dropped: int, targets: int, extreme_share: float, clusters: int | None) -> None:
+    """Add the checks' warnings to the estimate, and set `reliable`. `clusters` are those of the arm with fewer."""
+    estimate.warnings = [
+        *_weights(estimate),
+        *_clusters(clusters),
+        *_population(estimate.estimand, dropped, targets, extreme_share),
+        *_balance(estimate),
+        *estimate.warnings,
+    ]
+    estimate.warnings.sort(key=lambda warning: warning.code not in DOUBTS)
+    estimate.reliable = not any(warning.code in DOUBTS for warning in estimate.warnings)
+
+
+def _sizes(estimate: Estimate) -> tuple[float, float]:
+    sizes = estimate.effective_sample_size or estimate.used
+    return (sizes.treated or 1, sizes.control or 1) if sizes else (1, 1)
+
+
+def _weights(estimate: Estimate) -> Iterator[Notice]:
+    treated, control = _sizes(estimate)
+    if min(treated, control) < FEWEST_EFFECTIVE_ROWS - 1e-9:
+        yield Notice(
+            code="small_effective_sample",
+            message=f"The comparison rests on the equivalent of {treated:.0f} treated and {control:.0f} control "
+            f"rows; each arm needs {FEWEST_EFFECTIVE_ROWS}. Add terms or cohorts, or try the estimand 'ato'.",
+        )
+    if estimate.weights:
+        shares = estimate.weights.largest_share
+        if (largest := max(shares.treated or 0, shares.control or 0)) > TOLERATED_SHARE + 1e-9:
+            yield Notice(
+                code="dominant_weight",
+                message=f"One row holds {largest:.0%} of its arm's weight. Truncate the weights, or try 'ato'.",
+            )
+
+
+def _clusters(clusters: int | None) -> Iterator[Notice]:
+    if clusters is not None and clusters < FEWEST_CLUSTERS:
+        message = f"One arm lies in only {clusters} clusters; each needs {FEWEST_CLUSTERS}. Add terms or sections."
+        yield Notice(code="few_clusters", message=message)
+
+
+def _population(estimand: str, dropped: int, targets: int, extreme_share: float) -> Iterator[Notice]:
+    if dropped:
+        yield Notice(
+            code="many_rows_dropped" if dropped > TOLERATED_SHARE * targets else "rows_dropped",
+            message=f"{dropped} of {targets} {TARGETS[estimand]} ({dropped / targets:.0%}) have no comparable "
+            "row and were left out. The estimate describes only the matched rows; 'dropped' compares the two.",
+        )
+    if extreme_share > TOLERATED_SHARE:
+        low, high = SAFE_SCORES[estimand]
+        where = {"att": f"above {high}", "atc": f"below {low}"}.get(estimand, f"outside {low} to {high}")
+        yield Notice(
+            code="poor_overlap",
+            message=f"{extreme_share:.0%} of the {TARGETS[estimand]} have a propensity score {where}: the other "
+            "arm has almost nobody like them. Narrow the rows with 'where', or use the estimand 'ato'.",
+        )
+
+
+def _balance(estimate: Estimate) -> Iterator[Notice]:
+    treated, control = _sizes(estimate)
+    # Chance alone leaves large SMDs in a small sample.
+    limit = max(LARGE_SMD, 3 * math.sqrt(1 / treated + 1 / control))
+    worst = sorted(estimate.balance, key=lambda row: -abs(row.smd_after or 0))
+    if over := [row for row in worst if abs(row.smd_after or 0) > limit]:
+        yield _imbalance("imbalance", over, limit, "Tighten the caliper, or try 'entropy_balancing'.")
+    elif over := [row for row in worst if abs(row.smd_after or 0) > NOTABLE_SMD]:
+        yield _imbalance("residual_imbalance", over, NOTABLE_SMD, "That is common in small studies.")
+
+
+def _imbalance(code: str, rows: list[BalanceRow], limit: float, advice: str) -> Notice:
+    names = list(dict.fromkeys(row.covariate for row in rows))
+    return Notice(
+        code=code,
+        message=f"After adjustment the arms still differ by over {limit:.2f} SD in {listed(names)} "
+        f"(at most {abs(rows[0].smd_after or 0):.2f}). {advice}",
+        columns=names,
+    )

@@ -1,0 +1,1 @@
+"""Compiled loops and solvers: trees, networks, BART, matching and logistic regression."""

@@ -1,0 +1,1 @@
+"""Searches for matches, along the score or in the covariates' space."""

@@ -1,0 +1,1 @@
+"""Models that predict the treatment or the outcome."""

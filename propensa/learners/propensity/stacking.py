@@ -1,0 +1,80 @@
+"""Meta-learners: from the learners' predictions to one score."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from propensa.arrays import Floats
+from propensa.learners.propensity.forest import MOST_DRAWS, grow_forest
+from propensa.learners.propensity.training import Prediction, Training
+
+STACK_ROWS = 200_000
+FITTED_PRIOR = 2.0
+OTHER_PRIOR = 0.02
+
+
+@dataclass(frozen=True)
+class Stack:
+    values: Floats
+    held_out: Floats  # what to judge it by
+    shares: Floats  # one a learner, summing to 1
+
+
+def convex_stack(data: Training, predictions: list[Prediction]) -> Stack:
+    """The weighted mean of the learners with the least held-out log loss.
+
+    A learner with a fit to all rows (logistic regression) enters the score with that fit, which balances
+    even the chance differences between the arms. It gets a head start of a few rows: in a small study the
+    weights are noisy, and their noise costs more than a flexible learner can gain.
+    """
+    likelihoods = np.array([np.where(data.y > 0, each.held_out, 1 - each.held_out) for each in predictions])
+    prior = np.array([OTHER_PRIOR if each.fitted is None else FITTED_PRIOR for each in predictions])
+    shares = mixture_weights(likelihoods[:, :STACK_ROWS], prior)
+    fold_shares = np.array(
+        [
+            mixture_weights(likelihoods.take(data.outside(fold, STACK_ROWS), axis=1), prior, shares)
+            for fold in data.folds
+        ]
+    )
+    values, held_out = np.zeros(len(data.y)), np.zeros(len(data.y))
+    for j, each in enumerate(predictions):
+        values += shares[j] * (each.held_out if each.fitted is None else each.fitted)
+        held_out += fold_shares[data.fold, j] * each.held_out
+    return Stack(values, held_out, shares)
+
+
+def mixture_weights(likelihoods: Floats, prior: Floats, start: Floats | None = None) -> Floats:
+    """Maximise sum(log(w @ likelihoods)) + prior @ log(w) over weights that sum to 1.
+
+    Subtracting (rows + sum(prior)) * sum(w) gives the same maximum with no constraint, and the prior
+    keeps every weight positive, so Newton's method applies.
+    """
+    total = likelihoods.shape[1] + prior.sum()
+    weights = np.full(len(prior), 1 / len(prior)) if start is None else start
+    pull = prior / weights  # the prior's gradient, as a variable of its own (a primal-dual step)
+    for _ in range(100):
+        ratios = likelihoods / (weights @ likelihoods)
+        gradient = ratios.sum(axis=1) + prior / weights - total
+        step = np.linalg.solve(ratios @ ratios.T + np.diag(pull / weights), gradient)
+        if gradient @ step < 1e-8:
+            break
+        pull_step = (prior - pull * step) / weights - pull
+        weights = weights + step * 0.9 / max(0.9, np.max(-step / weights))
+        pull = pull + pull_step * 0.9 / max(0.9, np.max(-pull_step / pull))
+    return weights / weights.sum()
+
+
+def forest_stack(data: Training, predictions: list[Prediction]) -> Stack:
+    """A random forest of the learners' predictions, scored out of bag.
+
+    Its leaves are large, and no split may fall as a prediction rises. Among rows with equal covariates a
+    lower held-out prediction marks the treated ones, and a free forest would learn that.
+    """
+    stacked = replace(data, x=np.array([each.held_out for each in predictions]).T)
+    rows = min(len(data.y), MOST_DRAWS)
+    leaf = min(max(1.5 * math.sqrt(rows), 3 / min(data.share, 1 - data.share)), rows / 5)
+    trees = 300 if rows < MOST_DRAWS else 100
+    forest = grow_forest(stacked, "stack", trees, math.ceil(len(predictions) / 3), leaf, increasing=True)
+    gains = forest.gains + 1e-12
+    return Stack(forest.probabilities, forest.probabilities, gains / gains.sum())

@@ -1,0 +1,48 @@
+"""Strata cut at quantiles of the target rows' scores."""
+
+import numpy as np
+
+from propensa.arrays import Floats, Ints
+from propensa.diagnostics.overlap import common_support
+from propensa.errors import InputError, Notice
+from propensa.methods.design import Design
+from propensa.methods.strata import arm_sizes, stratified
+from propensa.methods.weighting import target_rows
+from propensa.run import Run
+from propensa.sample.arrays import Sample
+from propensa.spec.methods import Subclassification
+
+
+def subclassify(sample: Sample, score: Floats, method: Subclassification, run: Run) -> Design:
+    target = score[target_rows(sample.treated, str(method.estimand))]
+    cuts = np.quantile(target, np.arange(1, method.subclasses) / method.subclasses)
+    stratum = np.searchsorted(cuts, score, side="right")  # closed on the left
+    stratum = _merged(*arm_sizes(stratum, sample.treated))[stratum]
+
+    formed = int(stratum.max()) + 1
+    if formed == 1 and not common_support(score, sample.treated)[2].any():
+        raise InputError(
+            "no_matches",
+            "No subclass holds both treated rows and controls, because their scores do not overlap. "
+            "Check whether a covariate all but decides who is treated.",
+        )
+    merged = Notice(
+        code="subclasses_merged",
+        message=f"Only {formed} of the {method.subclasses} subclasses could be formed: those without both "
+        "treated rows and controls were merged with a neighbour. Check the balance, or ask for fewer.",
+    )
+    return stratified(stratum, sample.treated, method.estimand, (merged,) if formed < method.subclasses else ())
+
+
+def _merged(treated_rows: Ints, controls: Ints) -> Ints:
+    """New numbers for the strata: each takes in the next until it has both arms, and what is left at
+    the top joins the one below. Merging, unlike dropping, keeps the estimand."""
+    numbers = np.empty(len(controls), np.int64)
+    complete, has_treated, has_control = 0, False, False
+    for stratum in range(len(numbers)):
+        numbers[stratum] = complete
+        has_treated |= treated_rows[stratum] > 0
+        has_control |= controls[stratum] > 0
+        if has_treated and has_control:
+            complete, has_treated, has_control = complete + 1, False, False
+    return np.minimum(numbers, complete - 1)

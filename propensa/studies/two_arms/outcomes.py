@@ -1,0 +1,131 @@
+"""Outcomes that have the same rows, analysed together: on all those rows, then within each subgroup level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from propensa.arrays import Ints
+from propensa.diagnostics.comparisons import compare_levels, disagreement
+from propensa.diagnostics.explain.factors import explain
+from propensa.diagnostics.overlap import arm_counts, overlap_warnings
+from propensa.diagnostics.sensitivity import plain_regression, regression_sensitivity
+from propensa.errors import Notice
+from propensa.inference.intervals import effect_of
+from propensa.inference.outcome_checks import guarded, lost_outcomes
+from propensa.methods.design import Design
+from propensa.methods.regression import regression_means
+from propensa.result import Headline, OutcomeResult, Subgroup, SubgroupLevel
+from propensa.run import Run
+from propensa.sample.arrays import MISSING
+from propensa.sample.roles import OutcomeColumn, Roles
+from propensa.spec import Spec
+from propensa.studies.failures import attempt
+from propensa.studies.two_arms.estimates import Answer, answer_all, cost
+from propensa.studies.two_arms.study import Study
+
+SCORE_COSTS = {"ensemble": 12, "random_forest": 4}  # on the scale of the methods' costs
+
+
+@dataclass
+class Analysed:
+    result: OutcomeResult
+    study: Study | None = None
+    answers: list[Answer] = field(default_factory=list)
+
+
+def unanswered(column: OutcomeColumn, error: Notice | None) -> Analysed:
+    kind = None if column.error else "continuous" if column.event is None else "binary"
+    return Analysed(OutcomeResult(column=column.column, kind=kind, event=column.event, error=error))
+
+
+def analyse_outcomes(
+    roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run
+) -> list[Analysed]:
+    main, *subgroup_runs = run.split([1] * (1 + len(spec.subgroups)))
+    analysed = _on_rows(roles, index, columns, spec, main)
+    if not any(found.answers for found in analysed):
+        return analysed
+    eligible = roles.eligible()
+    for found, column in zip(analysed, columns, strict=True):
+        if found.study and found.answers:
+            _describe(found, found.study, column, spec, main)
+            found.result.warnings += lost_outcomes(column.column, np.isnan(column.y)[eligible], roles.treated[eligible])
+    for name, part in zip(spec.subgroups, subgroup_runs, strict=True):
+        for found, subgroup in zip(analysed, _by_level(roles, index, name, columns, spec, part), strict=True):
+            found.result.subgroups.append(subgroup)
+    return analysed
+
+
+def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run) -> list[Analysed]:
+    methods = spec.planned_methods()
+    costs = [SCORE_COSTS.get(spec.propensity.model, 1), *[sum(map(cost, methods))] * len(columns)]
+    scoring, *parts = run.split(costs)
+    study = attempt(partial(Study, roles, index, spec, scoring))
+    if isinstance(study, Notice):
+        return [unanswered(column, study) for column in columns]
+    analysed = []
+    for column, part in zip(columns, parts, strict=True):
+        found = unanswered(column, None)
+        found.study = study
+        outcome = attempt(partial(study.outcome, column))
+        if isinstance(outcome, Notice):
+            found.result.error = outcome
+        else:
+            regression = plain_regression(study.kept.sample, outcome, spec.benchmark)
+            found.answers = answer_all(study, outcome, regression, methods, part)
+            found.result.estimates = [answer.estimate for answer in found.answers]
+            found.result.sensitivity = regression_sensitivity(regression) if regression else None
+            if all(estimate.error for estimate in found.result.estimates):
+                found.result.error = found.result.estimates[0].error
+        analysed.append(found)
+    return analysed
+
+
+def _describe(found: Analysed, study: Study, column: OutcomeColumn, spec: Spec, run: Run) -> None:
+    """What is reported for all rows but not for each subgroup level."""
+    result, sample, outcome = found.result, study.kept.sample, study.outcome(column)
+    first = result.estimates[0]
+    if not first.error:
+        result.headline = Headline(
+            name=first.name, estimate=first.estimate, interval=first.interval, reliable=first.reliable
+        )
+    even = Design(np.ones(len(sample)))
+    raw = regression_means(sample, outcome, even, "ate", "none")
+    result.unadjusted = effect_of(guarded(raw, outcome, sample.treated, even.weights), outcome.binary)
+    result.propensity = study.propensity
+    result.warnings = [*study.whole.sample.warnings, *overlap_warnings(study.propensity.overlap)]
+    result.warnings += disagreement(result.estimates)
+    if spec.explain:
+        run.part(1, 1, "explaining").report(0)
+        explanation = attempt(partial(explain, sample, outcome, spec.treatment.column))
+        if isinstance(explanation, Notice):
+            result.warnings.append(explanation)
+        else:
+            result.explanation = explanation
+
+
+def _by_level(
+    roles: Roles, index: Ints, name: str, columns: Sequence[OutcomeColumn], spec: Spec, run: Run
+) -> list[Subgroup]:
+    """One subgroup an outcome. Each level gets its own scores, since balance must hold within it."""
+    levels = roles.subgroups[name]
+    labels = [*levels.labels, MISSING]
+    codes = levels.codes[index] % len(labels)  # -1, a gap, becomes the last
+    present, counts = np.unique(codes, return_counts=True)
+    subgroups = [Subgroup(column=name) for _ in columns]
+    for code, part in zip(present, run.split(counts.tolist()), strict=True):
+        rows = index[codes == code]
+        for subgroup, found in zip(subgroups, _on_rows(roles, rows, columns, spec, part), strict=True):
+            subgroup.levels.append(
+                SubgroupLevel(
+                    level=labels[code],
+                    sample=arm_counts(found.study.kept.sample.treated if found.study else roles.treated[rows]),
+                    estimates=found.result.estimates,
+                    error=found.result.error,
+                )
+            )
+    for subgroup in subgroups:
+        subgroup.tests = [compare_levels(str(method.name), subgroup.levels) for method in spec.planned_methods()]
+    return subgroups
