@@ -1,46 +1,38 @@
-"""Refuses methods that cannot serve the spec or a sample of its size."""
+"""Refuses a method whatever it does not declare that it serves. Light enough for the API process."""
 
 from propensa.errors import InputError
-from propensa.methods import matching_limits as design_limits
-from propensa.methods.outcome_models import size_limits as model_limits
 from propensa.spec import Spec
 from propensa.spec.methods import Method
-
-ESTIMANDS = {
-    "matching": ("att", "atc"),
-    "entropy_balancing": ("att", "ate", "atc"),
-    "subclassification": ("att", "ate", "atc"),
-    "coarsened_exact": ("att", "ate", "atc"),
-}
-
-
-def check_size(method: Method, rows: int, covariates: int, pointer: str | None = None) -> None:
-    if method.type == "outcome_model":
-        refusal = model_limits.check_size(method, rows, covariates)
-    else:
-        refusal = design_limits.check_size(method, rows, covariates)
-    if refusal:
-        raise InputError("method_too_slow", refusal, pointer)
 
 
 def check_methods(spec: Spec, rows: int | None) -> None:
     """`rows` is None where a filter has yet to apply."""
+    # Only its cells tell the kind of an outcome without an `event`.
+    kind = "binary" if any(outcome.event is not None for outcome in spec.outcomes) else None
     seen = set()
     for i, method in enumerate(spec.planned_methods()):
         if method.name in seen:
-            raise InputError(
-                "duplicate_method_name",
-                f"Two methods are named '{method.name}'. Give each its own 'name'.",
-                f"/methods/{i}/name",
-            )
+            message = f"Two methods are named '{method.name}'. Give each its own 'name'."
+            raise InputError("duplicate_method_name", message, f"/methods/{i}/name")
         seen.add(method.name)
-        allowed = ESTIMANDS.get(method.type)
-        if allowed and method.estimand not in allowed:
-            raise InputError(
-                "unsupported_estimand",
-                f"'{method.type}' serves {' and '.join(allowed)}, not {method.estimand}. "
-                "Use 'weighting' or 'doubly_robust', or give this method its own 'estimand'.",
-                f"/methods/{i}/estimand",
-            )
-        if rows is not None:
-            check_size(method, rows, len(spec.covariates), f"/methods/{i}")
+        check_method(method, rows, len(spec.covariates), kind, pointer=f"/methods/{i}")
+
+
+def check_method(
+    method: Method, rows: int | None, covariates: int, kind: str | None, weighted: bool = False, pointer: str = ""
+) -> None:
+    if method.estimand not in method.estimands:
+        raise InputError(
+            "unsupported_estimand",
+            f"'{method.type}' serves {' and '.join(method.estimands)}, not {method.estimand}. "
+            "Use 'weighting' or 'doubly_robust', or give this method its own 'estimand'.",
+            f"{pointer}/estimand",
+        )
+    if kind and kind not in method.outcome_kinds:
+        message = f"'{method.name}' serves {' and '.join(method.outcome_kinds)} outcomes, not {kind} ones."
+        raise InputError("unsupported_method", message, pointer)
+    if weighted and not method.serves_weights():
+        message = f"'{method.name}' cannot use row weights. Use 'weighting' or 'doubly_robust'."
+        raise InputError("unsupported_method", message, pointer)
+    if rows is not None and (refusal := method.too_large(rows, covariates)):
+        raise InputError("method_too_slow", refusal, pointer)

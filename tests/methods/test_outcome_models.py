@@ -8,8 +8,6 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 from propensa.methods.outcome_models import bart
-from propensa.methods.outcome_models.size_limits import check_size
-from propensa.spec.methods import OutcomeModel
 from tests.methods.studies import COVARIATES, ask, model, study, truth
 
 DEFAULT = {"type": "doubly_robust"}
@@ -169,9 +167,3 @@ def test_chains_run_longer_while_they_disagree_and_say_so_if_they_still_do(monke
     longer, _ = ask(table, model("bart"))
     assert longer.model.effective_draws > 1.3 * usual.model.effective_draws
     assert "not_converged" in codes(longer)
-
-
-def test_only_the_learners_that_cannot_scale_are_refused():
-    assert "'bart'" in check_size(OutcomeModel(learner="knn"), 1_000_000, 30)
-    assert "smaller layers" in check_size(OutcomeModel(learner="mlp", layers=[512, 512]), 1000, 30)
-    assert not any(check_size(OutcomeModel(learner=name), 1_000_000, 30) for name in ("bart", "ols", "mlp"))

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from propensa.arrays import Floats, Ints
 from propensa.errors import InputError
 from propensa.kernels.matching.line import Line, Pairs
-from propensa.methods.matching_limits import MAX_ASSIGNMENT_CELLS
 from propensa.run import Run
+from propensa.spec.workload import MAX_ASSIGNMENT_CELLS
 
 
 def on_points(line: Line, copies: Ints, points: Floats, run: Run) -> Pairs:

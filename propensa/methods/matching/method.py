@@ -13,11 +13,11 @@ from propensa.kernels.matching import kd_tree as tree
 from propensa.kernels.matching.line import Line, Pairs, lay_out, stable_order
 from propensa.methods.design import Design
 from propensa.methods.matching import assignment, metric
-from propensa.methods.matching_limits import MAX_SEARCH_WORK, TREE_TERMS, search_work
 from propensa.methods.strata import arm_sizes, averaging_one, crossed
 from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec.methods import Matching
+from propensa.spec.workload import MAX_SEARCH_WORK, TREE_TERMS, search_work
 
 
 def match(sample: Sample, score: Floats, method: Matching, run: Run) -> Design:

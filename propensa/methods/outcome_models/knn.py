@@ -16,7 +16,6 @@ from propensa.inference.robust import robust_covariance
 from propensa.kernels.neighbors import nearest_rows
 from propensa.methods.outcome_models.effect import ModelEffect, Task, variance_of_difference
 from propensa.methods.outcome_models.ols import Line, smaller_arm, trend
-from propensa.methods.outcome_models.size_limits import minkowski_power
 from propensa.run import Run
 from propensa.spec.methods import OutcomeModel
 
@@ -27,7 +26,7 @@ HELD_OUT_ROWS = 20_000
 class Neighbors:
     def __init__(self, task: Task, method: OutcomeModel, training: Bools) -> None:
         treated, x = task.sample.treated, task.sample.x
-        self.k, self.power = method.k, minkowski_power(method)
+        self.k, self.power = method.k, method.minkowski_power()
         # The treatment is one more standardised coordinate; within an arm it adds nothing to a distance.
         self.flags = (np.array([1, 0]) - treated.mean()) / treated.std()
         self.points = np.column_stack([x, np.where(treated, *self.flags)]).astype(np.float32)

@@ -18,7 +18,7 @@ from propensa.errors import Notice
 from propensa.inference.intervals import effect_of, quantile
 from propensa.inference.outcome_checks import guarded
 from propensa.inference.robust import clusters_in_smaller_arm
-from propensa.methods.check import check_size
+from propensa.methods.check import check_method
 from propensa.methods.design import Design, effective_size
 from propensa.methods.outcome_models.estimate import estimate_by_model
 from propensa.methods.regression import choose_adjustment, regression_means
@@ -43,16 +43,13 @@ class Answer:
     effects: Floats | None = None
 
 
-def cost(method: Method) -> float:
-    """A method's rough share of the time, for the progress bar."""
-    return 1 if isinstance(method, DesignMethod) else 20
-
-
 def answer_all(
     study: Study, outcome: Outcome, regression: Regression | None, methods: list[Method], run: Run
 ) -> list[Answer]:
     answers = []
-    for method, part in zip(methods, run.split([cost(method) for method in methods]), strict=True):
+    rows, terms = study.kept.sample.x.shape
+    costs = [method.seconds(rows, terms, outcome.binary) for method in methods]
+    for method, part in zip(methods, run.split(costs), strict=True):
         part = part.part(0, 1, method.type)
         part.report(0)
         found = attempt(partial(_answer, study, outcome, regression, method, part))
@@ -66,7 +63,8 @@ def failed(method: Method, error: Notice) -> Estimate:
 
 def _answer(study: Study, outcome: Outcome, regression: Regression | None, method: Method, run: Run) -> Answer:
     sample, estimand = study.kept.sample, str(method.estimand)
-    check_size(method, len(sample), len({term.covariate for term in sample.terms}))
+    covariates = len({term.covariate for term in sample.terms})
+    check_method(method, len(sample), covariates, "binary" if outcome.binary else "continuous")
     design: Design | None
     if isinstance(method, DesignMethod):
         design = study.design(method, run)

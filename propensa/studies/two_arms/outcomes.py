@@ -22,10 +22,10 @@ from propensa.sample.arrays import MISSING
 from propensa.sample.roles import OutcomeColumn, Roles
 from propensa.spec import Spec
 from propensa.studies.failures import attempt
-from propensa.studies.two_arms.estimates import Answer, answer_all, cost
+from propensa.studies.two_arms.estimates import Answer, answer_all
 from propensa.studies.two_arms.study import Study
 
-SCORE_COSTS = {"ensemble": 12, "random_forest": 4}  # on the scale of the methods' costs
+SCORE_SECONDS = {"ensemble": 8e-5, "random_forest": 2.5e-5}  # a row, from docs/performance.md
 
 
 @dataclass
@@ -60,8 +60,9 @@ def analyse_outcomes(
 
 def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run) -> list[Analysed]:
     methods = spec.planned_methods()
-    costs = [SCORE_COSTS.get(spec.propensity.model, 1), *[sum(map(cost, methods))] * len(columns)]
-    scoring, *parts = run.split(costs)
+    size = len(index), len(spec.covariates)
+    costs = [sum(method.seconds(*size, column.event is not None) for method in methods) for column in columns]
+    scoring, *parts = run.split([SCORE_SECONDS.get(spec.propensity.model, 1e-6) * len(index), *costs])
     study = attempt(partial(Study, roles, index, spec, scoring))
     if isinstance(study, Notice):
         return [unanswered(column, study) for column in columns]
