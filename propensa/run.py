@@ -1,13 +1,14 @@
 """What a computation gets besides data: its seed, its threads and somewhere to report progress."""
 
-import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import joblib
 import numpy as np
+import pyarrow as pa
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -16,7 +17,13 @@ Progress = Callable[[str, float], None]  # stage, fraction of the whole job
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The machine's cores, or as many as the process's affinity or its container's CPU quota allows."""
+    return joblib.cpu_count()
+
+
+def limit_arrow_threads() -> None:
+    """Arrow sizes its pool by the machine, whatever the quota."""
+    pa.set_cpu_count(min(pa.cpu_count(), available_cores()))
 
 
 @dataclass(frozen=True)
