@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from propensa.diagnostics.verdict import checks, doubts
 from propensa.errors import listed
 from propensa.result import Estimate, OutcomeResult, Subgroup
 from propensa.spec import Spec
@@ -12,17 +13,6 @@ POPULATIONS = {
     "atc": "students who did not take part",
     "ate": "students analysed",
     "ato": "students who could have gone either way",
-}
-# A warning with one of these codes makes an estimate unreliable.
-DOUBTS = {
-    "imbalance": "the groups still differ after adjustment",
-    "small_effective_sample": "it rests on too few students",
-    "dominant_weight": "a single student carries too much weight",
-    "many_rows_dropped": "many students had no comparable peer and were left out",
-    "poor_overlap": "many students have almost nobody like them in the other group",
-    "few_events": "too few students had the rarer outcome",
-    "few_clusters": "one group lies in too few clusters",
-    "dominant_outcome": "a single extreme value of the outcome drives it",
 }
 
 
@@ -95,11 +85,11 @@ def _chance(outcome: OutcomeResult, estimate: Estimate) -> str:
 
 def _trust(outcome: OutcomeResult, estimate: Estimate) -> str:
     if not estimate.reliable:
-        doubts = [DOUBTS[warning.code] for warning in estimate.warnings if warning.code in DOUBTS]
-        return f"Do not rely on this estimate: {'; '.join(doubts) or 'see its warnings'}."
-    checks = ["balance"] * bool(estimate.balance) + ["overlap"] * (estimate.estimand != "ato")
-    passed = f"It passes the checks of {', '.join(checks)} and sample size" if checks else "Its sample is large enough"
-    if _warns(outcome, "methods_disagree"):
+        return f"Do not rely on this estimate: {'; '.join(doubts(estimate.warnings)) or 'see its warnings'}."
+    verdicts = {check.name: check.verdict for check in checks(outcome)}
+    names = ", ".join(name.lower() for name in ("Balance", "Overlap") if name in verdicts)
+    passed = f"It passes the checks of {names} and sample size" if names else "Its sample is large enough"
+    if verdicts.get("Agreement", "pass") != "pass":
         return f"{passed}, but the methods disagree, so the answer depends on the model."
     return f"{passed}."
 

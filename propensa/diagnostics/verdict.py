@@ -1,17 +1,19 @@
 """Whether an estimate can be relied on, and why not."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 from propensa.diagnostics.overlap import SAFE_SCORES, TOLERATED_SHARE
 from propensa.errors import Notice, listed
-from propensa.result import BalanceRow, Estimate
-from propensa.summary import DOUBTS
+from propensa.notices import CODES, CheckName, Code
+from propensa.result import BalanceRow, Estimate, OutcomeResult
 
-FEWEST_EFFECTIVE_ROWS = 30
-FEWEST_CLUSTERS = 5
-NOTABLE_SMD = 0.1
-LARGE_SMD = 0.25
+FEWEST_EFFECTIVE_ROWS = 30  # the usual bound for a mean's normal approximation
+FEWEST_CLUSTERS = 5  # in fewer, an arm's variance has under 4 degrees of freedom
+NOTABLE_SMD = 0.1  # the convention of the matching literature
+LARGE_SMD = 0.25  # the What Works Clearinghouse's bound
 TARGETS = {"att": "treated rows", "atc": "control rows", "ate": "rows", "ato": "rows"}
 
 
@@ -24,8 +26,44 @@ def judge(estimate: Estimate, dropped: int, targets: int, extreme_share: float, 
         *_balance(estimate),
         *estimate.warnings,
     ]
-    estimate.warnings.sort(key=lambda warning: warning.code not in DOUBTS)
-    estimate.reliable = not any(warning.code in DOUBTS for warning in estimate.warnings)
+    estimate.warnings.sort(key=lambda warning: not _code(warning).doubt)
+    estimate.reliable = not doubts(estimate.warnings)
+
+
+def _code(warning: Notice) -> Code:
+    """A stored result may hold a code that is no longer given."""
+    return CODES.get(warning.code, Code(""))
+
+
+def doubts(warnings: Sequence[Notice]) -> list[str]:
+    """Why these warnings make an estimate unreliable; empty if they do not."""
+    return [doubt for warning in warnings if (doubt := _code(warning).doubt)]
+
+
+def is_comparable(estimate: Estimate) -> bool:
+    """Whether it describes nearly all its target rows."""
+    return bool(estimate.interval) and all(warning.code != "many_rows_dropped" for warning in estimate.warnings)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: CheckName | None  # None for a warning that bears on no named check
+    warnings: list[Notice]
+
+    @property
+    def verdict(self) -> Literal["pass", "note", "fail"]:
+        return "fail" if doubts(self.warnings) else "note" if self.warnings else "pass"
+
+
+def checks(outcome: OutcomeResult) -> list[Check]:
+    """Those that apply to the headline, then whatever else it was warned of."""
+    first, *others = outcome.estimates
+    warnings = [*first.warnings, *outcome.warnings, *(outcome.propensity.warnings if outcome.propensity else [])]
+    compared = is_comparable(first) and any(is_comparable(e) and e.estimand == first.estimand for e in others)
+    applies = {"Balance": bool(first.balance), "Overlap": first.estimand != "ato", "Agreement": compared}
+    named = [Check(name, [each for each in warnings if _code(each).check == name]) for name in get_args(CheckName)]
+    unnamed = [Check(None, [warning]) for warning in warnings if not _code(warning).check]
+    return [check for check in named if check.warnings or applies.get(str(check.name), True)] + unnamed
 
 
 def _sizes(estimate: Estimate) -> tuple[float, float]:

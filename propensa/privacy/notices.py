@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from propensa.errors import Notice, listed
-from propensa.privacy.texts import SAFE_TEXTS
+from propensa.notices import CODES
 
 UNKNOWN = "An analyst's key shows the message, which may quote the data."
 
 
 def mask_notice(notice: Notice) -> Notice:
     """The code's fixed text, with the columns concerned. No word of the original message is kept."""
-    message = SAFE_TEXTS.get(notice.code, UNKNOWN)
+    message = CODES[notice.code].text if notice.code in CODES else UNKNOWN
     if notice.columns:
         message += f" It concerns {listed(notice.columns)}."
     return Notice(code=notice.code, message=message, columns=notice.columns)

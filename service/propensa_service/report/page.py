@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from propensa.diagnostics.verdict import checks
 from propensa.result import Estimate, OutcomeResult, Result
 from propensa_service.report import figures, numbers, tables, words
 
@@ -13,7 +14,7 @@ environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-environment.globals |= {"figures": figures, "tables": tables, "words": words, "numbers": numbers}
+environment.globals |= {"figures": figures, "tables": tables, "words": words, "numbers": numbers, "checks": checks}
 environment.filters |= {
     show.__name__: show
     for show in (numbers.fixed, numbers.count, numbers.percent, numbers.figure, numbers.p_value, numbers.outcome_name)

@@ -1,56 +1,26 @@
 """A result's figures gathered as a reader wants them: across methods, and as a list of checks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from propensa.diagnostics.comparisons import is_comparable
-from propensa.errors import Notice
-from propensa.result import ArmDistribution, BalanceRow, Estimate, Explanation, OutcomeResult
-from propensa.summary import DOUBTS
+from propensa.diagnostics.verdict import Check
+from propensa.result import ArmDistribution, BalanceRow, Estimate, Explanation
 from propensa_service.report.numbers import fixed, term_name
 
 T = TypeVar("T")
 
-# What is checked, the codes that bear on it, and what a pass means.
-CHECKS = (
-    ("Balance", ("imbalance", "residual_imbalance"), "After adjustment the groups are alike on every covariate."),
-    ("Overlap", ("poor_overlap",), "The other group holds students like those whom the estimate describes."),
-    (
-        "Sample size",
-        ("small_effective_sample", "dominant_weight", "dominant_outcome", "few_events", "few_clusters"),
-        "It rests on enough students, and none dominates.",
-    ),
-    ("Coverage", ("many_rows_dropped", "rows_dropped"), "No target student was left out for want of a peer."),
-    ("Agreement", ("methods_disagree",), "Methods that describe the same students agree within their uncertainty."),
-)
+PASSED = {
+    "Balance": "After adjustment the groups are alike on every covariate.",
+    "Overlap": "The other group holds students like those whom the estimate describes.",
+    "Sample size": "It rests on enough students, and none dominates.",
+    "Coverage": "No target student was left out for want of a peer.",
+    "Agreement": "Methods that describe the same students agree within their uncertainty.",
+}
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    verdict: str  # pass, note or fail
-    text: str
-
-
-def checks(outcome: OutcomeResult) -> Iterator[Check]:
-    """Of the headline, then whatever else it was warned of."""
-    first = outcome.estimates[0]
-    warnings: list[Notice] = [*first.warnings, *outcome.warnings]
-    compared = is_comparable(first) and any(
-        is_comparable(e) and e.estimand == first.estimand for e in outcome.estimates[1:]
-    )
-    applies = {"Balance": bool(first.balance), "Overlap": first.estimand != "ato", "Agreement": compared}
-    for name, codes, passed in CHECKS:
-        if found := [warning for warning in warnings if warning.code in codes]:
-            verdict = "fail" if any(warning.code in DOUBTS for warning in found) else "note"
-            yield Check(name, verdict, " ".join(warning.message for warning in found))
-        elif applies.get(name, True):
-            yield Check(name, "pass", passed)
-    checked = {code for _, codes, _ in CHECKS for code in codes}
-    for warning in [*warnings, *(outcome.propensity.warnings if outcome.propensity else [])]:
-        if warning.code not in checked:
-            yield Check("", "fail" if warning.code in DOUBTS else "note", warning.message)
+def check_in_words(check: Check) -> str:
+    return " ".join(warning.message for warning in check.warnings) or PASSED[str(check.name)]
 
 
 @dataclass(frozen=True)

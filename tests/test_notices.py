@@ -1,12 +1,13 @@
-"""The codes page and the viewer's texts against every code that the source can give."""
+"""The registry of notices against every code that the source can give."""
 
 import ast
 import re
+import runpy
 from pathlib import Path
 
-from propensa.privacy.texts import SAFE_TEXTS
+from propensa.notices import CODES
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 CLASSES = ("InputError", "NotFound", "Conflict", "Gone", "QueueFull")
 FROM_STATUS_NAMES = {"bad_request", "method_not_allowed"}
 
@@ -58,17 +59,11 @@ def codes_by_file():
     return found
 
 
-def test_the_codes_page_lists_exactly_the_codes_in_the_source():
-    listed = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/codes.md").read_text(), re.MULTILINE))
-    assert listed == set().union(*codes_by_file().values()) | FROM_STATUS_NAMES
+def test_the_registry_holds_exactly_the_codes_in_the_source():
+    assert set(CODES) == set().union(*codes_by_file().values()) | FROM_STATUS_NAMES
 
 
-def test_every_code_of_a_job_has_a_text_for_viewers():
-    before_any_job = ("propensa/table/", "propensa/simulation/", "propensa/privacy/")
-    of_jobs = [
-        codes
-        for path, codes in codes_by_file().items()
-        if path.startswith(("propensa/", "worker/", "store/propensa_store/jobs"))
-        and not path.startswith(before_any_job)
-    ]
-    assert set(SAFE_TEXTS) == set().union(*of_jobs)
+def test_the_codes_page_is_the_one_that_the_registry_gives():
+    page = runpy.run_path(ROOT / "docs/codes.py")["page"]()
+    assert (ROOT / "docs/codes.md").read_text() == page, "Run: python docs/codes.py"
+    assert all(f"| `{code}` |" in page for code in CODES)
