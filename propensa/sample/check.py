@@ -2,28 +2,33 @@
 
 from propensa.errors import InputError
 from propensa.sample import check_columns
+from propensa.sample.coding import settle_blanks
 from propensa.sample.names import resolve_names
 from propensa.spec import Spec
 from propensa.table.profile import ColumnProfile, TableProfile
 
 
-def check_spec_columns(spec: Spec, profile: TableProfile) -> None:
-    """Raise `InputError` at the first fault. With `where`, the cells are judged only once it has applied."""
+def check_spec_columns(spec: Spec, profile: TableProfile) -> Spec:
+    """The spec with each `blank` set, or `InputError`. With `where`, cells are judged only once it has applied."""
     names = resolve_names(spec, [column.name for column in profile.columns])
     by_name = {column.name: column for column in profile.columns}
     columns = {ours: by_name[theirs].model_copy(update={"name": ours}) for ours, theirs in names.items()}
     _check_roles(spec, names)
     for i, condition in enumerate(spec.where):
         check_columns.check_filter(condition, columns[condition.column], f"/where/{i}")
+    spec = settle_blanks(spec, columns)
     if spec.where:
-        return
+        return spec
     check_cells(spec, columns, profile.rows)
     for i, outcome in enumerate(spec.outcomes):
         check_columns.check_outcome(outcome, columns[outcome.column], f"/outcomes/{i}")
+    return spec
 
 
 def check_cells(spec: Spec, columns: dict[str, ColumnProfile], rows: int) -> None:
     """The checks on values that concern every outcome."""
+    for i, condition in enumerate(spec.where):
+        check_columns.check_filter(condition, columns[condition.column], f"/where/{i}", filtered=True)
     check_columns.check_treatment(spec.treatment, columns[spec.treatment.column])
     for i, name in enumerate(spec.covariates):
         check_columns.check_covariate(columns[name], spec.is_categorical(name), rows, f"/covariates/{i}")

@@ -41,15 +41,17 @@ def _check_reading(column: ColumnProfile, pointer: str, fix: str = "") -> None:
 
 def check_treatment(treatment: TreatmentSpec, column: ColumnProfile) -> None:
     if (values := _values(column)) is not None:
-        arm_values(treatment, values)
+        arm_values(treatment, values, bool(column.missing))
     elif treatment.treated is None or treatment.control is None:
         why = f"holds {column.distinct} different values. Set both 'treated' and 'control', or choose another."
         raise _refusal(column, "treated_value_needed", why, "/treatment")
 
 
 def check_outcome(outcome: OutcomeSpec, column: ColumnProfile, pointer: str) -> None:
-    if (column.distinct or 0) < 2:
+    counted = outcome.blank == "no_event"
+    if (column.distinct or 0) + bool(counted and column.missing) < 2:
         why = "holds fewer than two different values, so there is no effect to find."
+        why += " If a blank means no event, set 'blank' to 'no_event'." if column.distinct and column.missing else ""
         raise _refusal(column, "constant_outcome", why, f"{pointer}/column")
     if not isinstance(outcome.event, str) or _number(outcome.event) is not None:
         _check_reading(column, f"{pointer}/column")
@@ -59,9 +61,13 @@ def check_outcome(outcome: OutcomeSpec, column: ColumnProfile, pointer: str) -> 
         held = listed(values, 20) if values else f"{column.type} values"
         why = f"holds {held}, not numbers. Set 'event' to the value to count."
         raise _refusal(column, "event_needed", why, f"{pointer}/event")
+    if not binary and counted:
+        why = "is a quantity, so a blank cannot mean no event. Set 'event' to the value to count, or remove 'blank'."
+        raise _refusal(column, "event_needed", why, f"{pointer}/event")
 
 
 def check_covariate(column: ColumnProfile, categorical: bool, rows: int, pointer: str) -> None:
+    categorical |= column.categorical
     if not categorical:
         _check_reading(column, pointer, "; if its numbers are codes, list it under 'categorical'")
     if _identifies_rows(column, categorical, rows - (column.missing or 0)):
@@ -103,10 +109,12 @@ def check_scores(column: ColumnProfile) -> None:
         raise _refusal(column, "invalid_scores", "must hold probabilities from 0 to 1.", pointer)
 
 
-def check_filter(condition: Filter, column: ColumnProfile, pointer: str) -> None:
+def check_filter(condition: Filter, column: ColumnProfile, pointer: str, filtered: bool = False) -> None:
     values = _values(column)
     if condition.op in ("gte", "lte"):
-        _check_reading(column, f"{pointer}/column")
+        # Codes for gaps are judged after `where`, which may be there to leave them out.
+        if filtered or column.type not in NUMERIC:
+            _check_reading(column, f"{pointer}/column")
         bound(condition, column.type, pointer)
     elif condition.op == "in" and values and not any(matching_values(v, values) for v in condition.operands):
         why = f"holds none of {listed(condition.operands)}. Its values are {listed(values, 20)}."

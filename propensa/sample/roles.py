@@ -15,7 +15,7 @@ from propensa.sample.coding import UNKNOWN, arm_values, event_values
 from propensa.sample.names import resolve_names
 from propensa.sample.where import chosen_rows
 from propensa.spec import Spec
-from propensa.spec.columns import OutcomeSpec
+from propensa.spec.columns import OutcomeSpec, TreatmentSpec
 from propensa.table.describe import profile_table, retype
 from propensa.table.profile import ColumnProfile
 from propensa.table.values import value_key
@@ -53,12 +53,13 @@ class Roles:
 
 
 def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
-    table, rows, profiles = _checked_rows(whole, spec, run)
+    table, rows, profiles, settled = _checked_rows(whole, spec, run)
     levels = Levels.of(table[spec.treatment.column])
-    treated_values, control_values = arm_values(spec.treatment, levels.labels)
+    blank = levels.codes < 0
+    treated_values, control_values = arm_values(settled.treatment, levels.labels, bool(blank.any()))
     treated = levels.among(treated_values)
-    neither = ~treated & ~levels.among(control_values)
-    unknown = (levels.codes < 0) | levels.among([v for v in levels.labels if value_key(v) in UNKNOWN])
+    neither = ~treated & ~levels.among(control_values) & ~(blank & (settled.treatment.blank == "control"))
+    unknown = blank | levels.among([v for v in levels.labels if value_key(v) in UNKNOWN])
     exclusions = {"missing_treatment": neither & unknown, "other_treatment": neither}
     given_score = None
     if spec.propensity.model == "column":
@@ -67,6 +68,13 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
 
     cluster = Levels.of(table[spec.cluster]).codes if spec.cluster else None
     warnings = _filters_on_outcomes(spec, resolve_names(spec, whole.column_names))
+    warnings += _blanks(spec.treatment, settled.treatment, int(blank.sum()), treated_values[0])
+    outcomes = []
+    for i, (given, outcome) in enumerate(zip(spec.outcomes, settled.outcomes, strict=True)):
+        outcomes.append(found := _outcome(outcome, table[outcome.column], profiles[outcome.column], f"/outcomes/{i}"))
+        if found.event is not None:
+            notices = _blanks(given, outcome, table[outcome.column].null_count, found.event)
+            warnings += [notice for notice in notices if notice not in warnings]
     if spec.cluster and cluster is not None and (gaps := int((cluster < 0).sum())):
         message = f"{gaps} rows have no '{spec.cluster}'. They count as one more cluster."
         warnings.append(Notice(code="missing_cluster", message=message, columns=[spec.cluster]))
@@ -78,13 +86,10 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
         ids=whole[resolve_names(spec, whole.column_names)[id_column]] if id_column else None,
         treated=treated,
         exclusions=exclusions,
-        outcomes=[
-            _outcome(outcome, table[outcome.column], profiles[outcome.column], f"/outcomes/{i}")
-            for i, outcome in enumerate(spec.outcomes)
-        ],
+        outcomes=outcomes,
         covariates={
             name: numbers(table[name])
-            if is_quantity(table[name]) and not spec.is_categorical(name)
+            if is_quantity(table[name]) and not (spec.is_categorical(name) or profiles[name].categorical)
             else Levels.of(table[name])
             for name in spec.covariates
         },
@@ -97,6 +102,21 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
     )
 
 
+def _blanks(
+    given: TreatmentSpec | OutcomeSpec, settled: TreatmentSpec | OutcomeSpec, rows: int, yes: str
+) -> list[Notice]:
+    """What became of the rows with no value, unless the spec itself excludes them."""
+    if not rows or given.blank == "exclude":
+        return []
+    no = "control" if isinstance(given, TreatmentSpec) else "no_event"
+    about, meaning = f"{rows} rows have no '{given.column}'", no.replace("_", " ")
+    if settled.blank == "exclude":
+        message = f"{about} and were left out. If a blank means {meaning}, set 'blank' to '{no}'."
+        return [Notice(code="blanks_excluded", message=message, columns=[given.column])]
+    message = f"{about} and count as {meaning}, against {listed([yes])}. To leave them out, set 'blank' to 'exclude'."
+    return [Notice(code="blanks_counted", message=message, columns=[given.column])]
+
+
 def _filters_on_outcomes(spec: Spec, names: dict[str, str]) -> list[Notice]:
     outcomes = {names[outcome.column] for outcome in spec.outcomes}
     columns = [each.column for each in spec.where if each.op != "not_missing" and names[each.column] in outcomes]
@@ -104,12 +124,12 @@ def _filters_on_outcomes(spec: Spec, names: dict[str, str]) -> list[Notice]:
     return [Notice(code="filtered_by_outcome", message=message, columns=columns)] if columns else []
 
 
-def _checked_rows(whole: pa.Table, spec: Spec, run: Run) -> tuple[pa.Table, Ints, dict[str, ColumnProfile]]:
-    """The rows that pass `where`, under the spec's column names, with their positions and profiles."""
+def _checked_rows(whole: pa.Table, spec: Spec, run: Run) -> tuple[pa.Table, Ints, dict[str, ColumnProfile], Spec]:
+    """The rows that pass `where`, under the spec's column names, with positions, profiles and the settled spec."""
     names = resolve_names(spec, whole.column_names)
     table = whole.select(list(dict.fromkeys(names.values())))
     profile = profile_table(table, run.map)
-    check_spec_columns(spec, profile)
+    spec = check_spec_columns(spec, profile)
     rows = np.arange(len(table))
     if spec.where:
         rows = chosen_rows(pa.table({ours: table[theirs] for ours, theirs in names.items()}), spec.where)
@@ -121,7 +141,7 @@ def _checked_rows(whole: pa.Table, spec: Spec, run: Run) -> tuple[pa.Table, Ints
             column.stray.row = int(rows[column.stray.row - 1]) + 1
     profiles = {ours: by_name[theirs].model_copy(update={"name": ours}) for ours, theirs in names.items()}
     check_cells(spec, profiles, len(table))
-    return pa.table({ours: table[theirs] for ours, theirs in names.items()}), rows, profiles
+    return pa.table({ours: table[theirs] for ours, theirs in names.items()}), rows, profiles, spec
 
 
 def _outcome(outcome: OutcomeSpec, column: pa.ChunkedArray, profile: ColumnProfile, pointer: str) -> OutcomeColumn:
@@ -130,7 +150,8 @@ def _outcome(outcome: OutcomeSpec, column: pa.ChunkedArray, profile: ColumnProfi
         if outcome.event is not None or profile.values is not None:
             levels = Levels.of(column)
             if sides := event_values(outcome, levels.labels, pointer):
-                y = np.select([levels.among(sides[0]), levels.among(sides[1])], [1.0, 0.0], np.nan)
+                no_event = levels.among(sides[1]) | ((levels.codes < 0) & (outcome.blank == "no_event"))
+                y = np.select([levels.among(sides[0]), no_event], [1.0, 0.0], np.nan)
                 named = outcome.event if isinstance(outcome.event, str) else sides[0][0]
                 return OutcomeColumn(outcome.column, y, event=named)
         return OutcomeColumn(outcome.column, numbers(column))

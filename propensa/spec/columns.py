@@ -18,6 +18,11 @@ class TreatmentSpec(Strict):
         None,
         description="The value that means control. Needed with more than two values; other rows are excluded.",
     )
+    blank: Literal["control", "exclude"] | None = Field(
+        None,
+        description="What a row with no value is. By default `control` if the column holds one value besides its "
+        "blanks, else `exclude`.",
+    )
 
 
 class OutcomeSpec(Strict):
@@ -27,6 +32,11 @@ class OutcomeSpec(Strict):
     event: Value | None = Field(
         None,
         description="Makes the outcome binary: this value against all others. Optional for 0/1, true/false and yes/no.",
+    )
+    blank: Literal["no_event", "exclude"] | None = Field(
+        None,
+        description="What a row with no value is. By default `no_event` if the column holds one value besides its "
+        "blanks, else `exclude`.",
     )
 
 

@@ -1,45 +1,70 @@
 """Gives each column one of five types, the same whichever format it came in."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from propensa.errors import InputError, listed
 from propensa.table.cells import as_text
 from propensa.table.dates import plain_dates, within_calendar
 from propensa.table.marks import Marks
+from propensa.table.missing import without_codes
 from propensa.table.numbers import file_mark, is_exact, narrowed
-from propensa.table.options import ColumnType, Decimal
+from propensa.table.options import Decimal, ReadOptions
 from propensa.table.profile import Reading
 from propensa.table.spellings import Spellings
 from propensa.table.text_column import Hints, Typed, sample, type_text
+from propensa.table.values import value_key
+
+PLAIN_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$"
+T = TypeVar("T")
 
 
 def type_table(
-    table: pa.Table,
-    reading: Reading,
-    declared: Mapping[str, ColumnType],
-    decimal: Decimal | None = None,
-    each: Callable[..., Iterator[Any]] = map,
+    table: pa.Table, reading: Reading, options: ReadOptions, each: Callable[..., Iterator[Any]] = map
 ) -> tuple[pa.Table, Decimal | None]:
     """The typed table and the decimal mark of its text. `each` is `map`, or a thread pool's."""
     names = table.column_names
-    # A factor's or a categorical's levels are categories, even where they look like numbers.
-    factors: dict[str, ColumnType] = {
-        field.name: "text" for field in table.schema if pa.types.is_dictionary(field.type)
-    }
-    wanted = [(factors | dict(declared)).get(name) for name in names]
+    declared = by_column(options.column_types, names, "/column_types")
+    missing = by_column(options.missing_values, names, "/missing_values")
     columns = list(each(_plain, table.columns))
     samples = [sample(column) if column.type == pa.string() else None for column in columns]
-    mark = decimal or file_mark(filter(None, samples), reading)
-    hints = [
-        Hints(name, kind, mark, bool(decimal), reading.delimiter) for name, kind in zip(names, wanted, strict=True)
-    ]
-    typed = list(each(_type_column, columns, samples, hints))
-    schema = pa.schema(marks.field(name, column.type) for name, (column, marks) in zip(names, typed, strict=True))
-    return pa.table([column for column, _ in typed], schema=schema), mark
+    mark = options.decimal or file_mark(filter(None, samples), reading)
+
+    def typed(field: pa.Field, column: pa.ChunkedArray, some: Spellings | None) -> tuple[pa.Field, pa.ChunkedArray]:
+        name = field.name
+        if missing.get(name):
+            column = _plain(without_codes(column, missing[name], mark))
+            some = sample(column) if column.type == pa.string() else None
+        hints = Hints(name, declared.get(name), mark, bool(options.decimal), reading.delimiter)
+        if factor := pa.types.is_dictionary(field.type) and name not in declared:
+            hints = replace(hints, declared=None if _are_numbers(column) else "text", decimal=".")
+        column, marks = _type_column(column, some, hints)
+        marks.categorical, marks.all_real = factor and hints.declared is None, missing.get(name) == []
+        return marks.field(name, column.type), column
+
+    found = list(each(typed, table.schema, columns, samples))
+    return pa.table([column for _, column in found], schema=pa.schema(field for field, _ in found)), mark
+
+
+def by_column(option: Mapping[str, T] | None, names: Sequence[str], pointer: str) -> dict[str, T]:
+    """An option's entries under the table's own names. Case and padding may differ."""
+    known = {value_key(name): name for name in names} | {name: name for name in names}
+    found = {}
+    for wanted, entry in (option or {}).items():
+        if (name := known.get(wanted) or known.get(value_key(wanted))) is None:
+            message = f"The table has no column '{wanted}'. Its columns are {listed(names, 30)}."
+            raise InputError("unknown_column", message, pointer, [wanted])
+        found[name] = entry
+    return found
+
+
+def _are_numbers(levels: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.match_substring_regex(as_text(levels.unique()), PLAIN_NUMBER)).as_py())
 
 
 def _type_column(column: pa.ChunkedArray, some: Spellings | None, hints: Hints) -> Typed:

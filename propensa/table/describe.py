@@ -1,5 +1,6 @@
 """What each column of a typed table holds."""
 
+import json
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from propensa.table.levels import encode_levels, value_keys
 from propensa.table.marks import Marks
+from propensa.table.missing import sentinels
 from propensa.table.profile import ColumnProfile, TableProfile, ValueCount
 from propensa.table.text_column import Hints, sample, type_text
 from propensa.table.values import value_text
@@ -28,7 +30,8 @@ def retype(table: pa.Table) -> pa.Table:
         marks = Marks.of(field)
         if marks.stray or marks.ambiguity:
             column = table.column(number)
-            column, marks = type_text(column, sample(column), Hints(field.name, decimal=marks.decimal))
+            column, found = type_text(column, sample(column), Hints(field.name, decimal=marks.decimal))
+            marks = found.model_copy(update={"all_real": marks.all_real})
             table = table.set_column(number, marks.field(field.name, column.type), column)
     return table
 
@@ -50,22 +53,29 @@ def _profile_column(field: pa.Field, column: pa.ChunkedArray) -> ColumnProfile:
         type=_type_name(field.type),
         missing=column.null_count,
         distinct=0,
-        **marks.model_dump(exclude={"decimal"}),
+        **marks.model_dump(exclude={"decimal", "all_real"}),
     )
     if column.null_count == len(column):
         profile.values = []
     elif profile.type in ("integer", "number"):
-        _describe_numbers(profile, column)
+        _describe_numbers(profile, column, marks.all_real)
     else:
         _describe_levels(profile, column)
     return profile
 
 
-def _describe_numbers(profile: ColumnProfile, column: pa.ChunkedArray) -> None:
+def _describe_numbers(profile: ColumnProfile, column: pa.ChunkedArray, all_real: bool) -> None:
     ordered = np.sort(column.drop_null().to_numpy())  # several times faster than hashing
     changes = ordered[1:] != ordered[:-1]
     profile.distinct = int(np.count_nonzero(changes)) + 1
     profile.minimum, profile.maximum = float(ordered[0]), float(ordered[-1])
+    if not all_real and (codes := sentinels(ordered, profile.distinct)):
+        option = json.dumps({profile.name: codes}, ensure_ascii=False)
+        profile.ambiguity = (
+            f"It holds {' and '.join(map(str, codes))}, far from its other values, like a code for a gap. If so, set "
+            f"'missing_values' to {option}; if every value is real, give the column an empty list there. "
+            "If its numbers are categories, list it under 'categorical'."
+        )
     if profile.distinct <= MOST_VALUES:
         starts = np.r_[0, np.flatnonzero(changes) + 1]
         labels = [value_text(value) for value in ordered[starts].tolist()]

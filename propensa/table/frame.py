@@ -1,13 +1,15 @@
 """A pandas data frame as a typed table, typed as an upload of it would be."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from propensa.errors import InputError
 from propensa.table.cells import cell_text
-from propensa.table.columns import type_table
+from propensa.table.columns import by_column, type_table
+from propensa.table.options import ReadOptions
 from propensa.table.profile import Reading
 
 
@@ -24,8 +26,9 @@ def frame_column(series: pd.Series) -> pa.ChunkedArray:
     return pa.chunked_array(pa.array(map(cell_text, cells), pa.string()))
 
 
-def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None) -> pa.Table:
-    """The named columns, or all. Names are taken without their padding; the index is left out."""
+def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None, **reading: Any) -> pa.Table:
+    """The named columns, or all, read with an upload's options. Names lose their padding; the index is left out."""
+    options = ReadOptions(**reading)
     names = [str(name).strip() for name in frame.columns]
     raw = {}
     for name in names if columns is None else columns:
@@ -33,4 +36,7 @@ def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None) -> pa.
             code = "ambiguous_column" if count else "unknown_column"
             raise InputError(code, f"The data frame has {count} columns named '{name}'.", columns=[name])
         raw[name] = frame_column(frame.iloc[:, names.index(name)])
-    return type_table(pa.table(raw), Reading(format="frame"), {})[0]
+    for field in ("column_types", "missing_values"):  # these may name columns that the spec does not use
+        entries = by_column(getattr(options, field), names, f"/{field}")
+        setattr(options, field, {name: entry for name, entry in entries.items() if name in raw})
+    return type_table(pa.table(raw), Reading(format="frame"), options)[0]

@@ -1,13 +1,17 @@
 """What a user may tell the reader, and how much it will read. Light enough for the API process to import."""
 
+import json
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 ColumnType = Literal["integer", "number", "boolean", "text", "date", "date_dmy", "date_mdy"]
 Decimal = Literal[".", ","]
 Name = Annotated[str, StringConstraints(max_length=1000, pattern=r"^[^\x00]*$")]
+Rows = Annotated[list[Annotated[int, Field(ge=1, le=2**31 - 1, strict=True)]], Field(max_length=100_000)]
+# Numbers are taken as their text, so that clients need no union.
+Codes = Annotated[list[Annotated[str, Field(max_length=500, coerce_numbers_to_str=True)]], Field(max_length=100)]
 
 
 class ReadOptions(BaseModel):
@@ -32,6 +36,29 @@ class ReadOptions(BaseModel):
         None,
         description="Types by column name. `date_dmy` and `date_mdy` say whether the day or the month comes first.",
     )
+    missing_values: dict[Name, Codes] | None = Field(
+        None,
+        description='By column name, the numbers or words that mean a gap, such as `{"hs_gpa": [999]}`. '
+        "An empty list says that every value of the column is real.",
+    )
+    skip_rows: Rows | None = Field(
+        None, description="Data rows to leave out. The first row below the header is 1; empty rows do not count."
+    )
+    keep_rows: Rows | None = Field(
+        None, description="Data rows that are students although they look like summaries, counted as in `skip_rows`."
+    )
+
+    @field_validator("column_types", "missing_values", "skip_rows", "keep_rows", mode="before")
+    @classmethod
+    def _from_form_text(cls, value: Any) -> Any:
+        """A form's field is JSON text. A list may also come as one field for each entry."""
+        try:
+            if isinstance(value, list) and all(isinstance(part, str) for part in value):
+                parts = [json.loads(part) for part in value if part]
+                return parts[0] if len(parts) == 1 and not isinstance(parts[0], int) else parts
+            return json.loads(value) if isinstance(value, str) else value
+        except (ValueError, RecursionError):
+            raise ValueError('must be JSON, such as {"gpa": [999]} for columns or [1, 2] for rows') from None
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,17 @@ class ColumnProfile(BaseModel):
         description="Why the column has two readings, and how to choose. Until then it cannot be analysed.",
     )
     note: str | None = Field(None, description="What the reader made of its spelling, such as the order of dates.")
+    categorical: bool = Field(
+        False, description="The file stores its numbers as a factor, so as a covariate they are categories."
+    )
+
+
+class LeftOutRow(BaseModel):
+    row: int = Field(description="Its place among the rows below the header, from 1, as `skip_rows` counts.")
+    reason: str = Field(
+        description="`skipped` as asked, `summary` of other rows, `heading` such as units or a repeated header, "
+        "or `note` below the data."
+    )
 
 
 class Reading(BaseModel):
@@ -44,6 +55,10 @@ class Reading(BaseModel):
     sheet: str | None = Field(None, description="The workbook's sheet that was read.")
     header_row: int | None = Field(None, description="The row of the column names, from 1.")
     footer_rows: int = Field(0, description="Rows of totals or notes below the data, which were left out.")
+    left_out: list[LeftOutRow] = Field(
+        default_factory=list, description="The rows that were left out, in the file's order; at most 1,000."
+    )
+    left_out_rows: int = Field(0, description="How many rows were left out in all.")
 
 
 class TableProfile(BaseModel):

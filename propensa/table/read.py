@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyreadstat
 from python_calamine import CalamineError, PasswordError
 
-from propensa.errors import InputError, listed
+from propensa.errors import InputError
 from propensa.table.columns import type_table
 from propensa.table.describe import profile_table
 from propensa.table.formats.delimited import read_delimited
@@ -23,10 +23,9 @@ from propensa.table.formats.statistical import read_statistical
 from propensa.table.formats.workbook import read_workbook
 from propensa.table.layout import empty_file, with_clean_names
 from propensa.table.limits import check_shape
-from propensa.table.options import ColumnType, Limits, ReadOptions
+from propensa.table.options import Limits, ReadOptions
 from propensa.table.profile import Reading, TableProfile
 from propensa.table.unpack import head, unpack
-from propensa.table.values import value_key
 
 Reader = Callable[[pa.Buffer, ReadOptions, Limits], tuple[pa.Table, Reading]]
 SIGNATURES: dict[bytes, Reader] = {
@@ -61,9 +60,8 @@ def read_table(path: Path, name: str, options: ReadOptions, limits: Limits) -> t
     if not table.num_rows:
         raise empty_file()
     table = with_clean_names(table)
-    declared = _declared_types(options, table.column_names)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        table, reading.decimal = type_table(table, reading, declared, options.decimal, pool.map)
+        table, reading.decimal = type_table(table, reading, options, pool.map)
         return table, profile_table(table, pool.map).model_copy(update={"reading": reading})
 
 
@@ -78,14 +76,3 @@ def _read(data: pa.Buffer, name: str, options: ReadOptions, limits: Limits) -> t
     is_json = JSON.match(head(text, 1024)) or re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name, re.IGNORECASE)
     table, reading = (read_records if is_json else read_delimited)(text, options, limits)
     return table, reading.model_copy(update={"encoding": encoding})
-
-
-def _declared_types(options: ReadOptions, names: list[str]) -> dict[str, ColumnType]:
-    known = {value_key(name): name for name in names} | {name: name for name in names}
-    declared = {}
-    for wanted, kind in (options.column_types or {}).items():
-        if (name := known.get(wanted) or known.get(value_key(wanted))) is None:
-            message = f"The file has no column '{wanted}'. Its columns are {listed(names, 30)}."
-            raise InputError("unknown_column", message, "/column_types", [wanted])
-        declared[name] = kind
-    return declared

@@ -126,7 +126,7 @@ def test_a_data_frame_may_hold_anything():
     )
     assert from_frame(frame).slice(0, 2).to_pydict() == {
         "mixed": [1, 2.5],
-        "code": ["10", "20"],
+        "code": [10, 20],
         "band": ["(0, 2]", "(2, 9]"],
         "term": ["2024-01", "2024-02"],
         "single": [2.95, None],
@@ -150,7 +150,7 @@ def test_value_labels_stand_for_their_codes(read, tmp_path):
 
 def test_the_profile_says_how_the_file_was_read(read):
     text = "Title\n\n" + FRAME.to_csv(index=False, sep=";", decimal=",") + "Total;;;8,875;3590;\n"
-    assert read(text.encode("cp1252"))[1].reading.model_dump(exclude_none=True) == {
+    assert read(text.encode("cp1252"))[1].reading.model_dump(exclude_defaults=True) == {
         "format": "csv",
         "encoding": "cp1252",
         "delimiter": ";",
