@@ -1,1 +1,1 @@
-"""Compiled loops and solvers: trees, networks, BART, matching and logistic regression."""
+"""Compiled trees, networks, BART and matching, and thin wrappers of scikit-learn's solvers."""

@@ -1,122 +1,61 @@
-"""Logistic regression by Newton's method."""
+"""scikit-learn's logistic regression, with the check for separation that it lacks."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
-from propensa.arrays import Floats, Ints
+from propensa.arrays import Floats
+from propensa.linear_algebra import blocks, weighted_gram
 
-MAX_STEPS = 100
-BLOCK_ROWS = 4096  # rows whose weighted copy stays in cache
-WARM_START_ROWS = 20_000
+TOLERANCE = 1e-10  # of the mean gradient: a hundredth of R's `glm.control`
+CERTAIN = 10  # log odds; a separated row passes it before the solver stops, even as one row in millions
 
 
 @dataclass(frozen=True)
 class LogisticFit:
-    coefficients: Floats  # always finite
+    coefficients: Floats  # always finite; the intercept first, if one was asked for
     converged: bool
     separated: bool  # some rows are predicted perfectly, so the likelihood has no maximum
 
 
-def with_intercept(x: Floats, rows: Ints | None = None) -> Floats:
-    design = np.ones((len(x) if rows is None else len(rows), x.shape[1] + 1), order="F")
-    for j, column in enumerate(x.T, 1):
-        design[:, j] = column if rows is None else column[rows]
-    return design
+def ridge_logistic(penalty: float, tolerance: float = 1e-6) -> LogisticRegression:
+    """Minimises the sum of the log losses plus `penalty` / 2 times that of the squared slopes."""
+    return LogisticRegression(C=1 / penalty if penalty else np.inf, solver="newton-cholesky", tol=tolerance)
 
 
-def ridge(terms: int, penalty: float) -> Floats:
-    """The same penalty on every term of `with_intercept(x)` but the intercept."""
-    return np.concatenate([[0.0], np.full(terms, penalty)])
+def coefficients_of(model: LogisticRegression) -> Floats:
+    return np.append(model.intercept_, model.coef_) if model.fit_intercept else model.coef_[0]
 
 
 def fit_logistic(
-    design: Floats,
-    y: Floats,
-    weights: Floats | None = None,
-    penalty: float | Floats = 0.0,
-    start: Floats | None = None,
+    x: Floats, y: Floats, weights: Floats | None = None, penalty: float = 0.0, intercept: bool = False
 ) -> LogisticFit:
-    """Minimise the weighted sum of log losses plus sum(penalty * coefficients**2) / 2.
+    """The maximum likelihood, to as many digits as R's `glm`. The columns should have like scales."""
+    weights = np.ones(len(y)) if weights is None else weights
+    with warnings.catch_warnings(action="ignore"):  # they may quote values, and the step below judges the fit
+        model = ridge_logistic(penalty, TOLERANCE).set_params(fit_intercept=intercept).fit(x, y, weights)
+    beta, design = coefficients_of(model), np.column_stack([np.ones(len(y)), x]) if intercept else x
+    penalties = penalty * (np.arange(len(beta)) >= intercept)
 
-    `design` holds its own intercept, so a single `penalty` shrinks that too; `ridge` spares it.
-    """
-    if weights is not None and not weights.all():
-        kept = weights > 0
-        design, y, weights = design[kept], y[kept], weights[kept]
-    y = np.asarray(y, dtype=np.float64)
-    weight = np.ones(len(y)) if weights is None else weights
-    penalties = np.broadcast_to(penalty, design.shape[1])
-    beta = _starting_point(design, y, weight, penalties) if start is None else start
-
-    def objective(eta: Floats, beta: Floats) -> float:
-        losses = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0) - y * eta
-        return float(weight @ losses + penalties @ beta**2 / 2)
-
+    # One more Newton step. It moves a separated row's log odds by about 1, and a converged row's by about 0.
     eta = design @ beta
-    loss = objective(eta, beta)
-    stalls = 0
-    for _ in range(MAX_STEPS):
-        gradient, hessian = _derivatives(design, y, weight, eta)
-        gradient -= penalties * beta
-        step = _solve(hessian + np.diag(penalties), gradient)
-        move = design @ step
-        if np.abs(move).max() < 1e-5:  # convergence is quadratic: this step leaves an error near 1e-10
-            return LogisticFit(beta + step, converged=True, separated=False)
-        negligible = 1e-10 * (loss + weight.mean())
-        # Under separation the loss stops falling while the log odds of some rows keep running.
-        stalls = stalls + 1 if gradient @ step < negligible else 0
-        if stalls == 3:
-            separated = bool(np.abs(move).max() > 0.01)
-            return LogisticFit(beta, converged=not separated, separated=separated)
-        for length in 0.5 ** np.arange(40):
-            reached = objective(eta + length * move, beta + length * step)
-            if reached <= loss + negligible:
-                break
-        else:
-            break
-        beta, eta, loss = beta + length * step, eta + length * move, reached
-    return LogisticFit(beta, converged=False, separated=bool(np.abs(eta).max() > 30))
+    p = expit(eta)
+    gradient = (weights * (y - p)) @ design - penalties * beta
+    hessian = weighted_gram(design, weights * p * (1 - p)) + np.diag(penalties)
+    step = np.linalg.solve(hessian + np.diag(1e-13 * np.diag(hessian) + 1e-300), gradient)  # it may be singular
+    moving = (np.abs(design @ step) > 0.01 + 0.001 * np.abs(eta)) & (weights > 0)
+    if moving.any():
+        return LogisticFit(beta, converged=False, separated=bool(np.abs(eta[moving]).max() > CERTAIN))
+    return LogisticFit(beta + step, converged=True, separated=False)
 
 
 def log_odds(x: Floats, coefficients: Floats) -> Floats:
     """For `x` without its intercept. Summed term by term: BLAS would round equal rows unequally."""
     total = np.full(len(x), coefficients[0])
-    for first in range(0, len(x), 8 * BLOCK_ROWS):
-        rows = slice(first, first + 8 * BLOCK_ROWS)
+    for rows in blocks(x):
         for column, slope in zip(x[rows].T, coefficients[1:], strict=True):
             total[rows] += slope * column
     return total
-
-
-def _starting_point(design: Floats, y: Floats, weight: Floats, penalties: Floats) -> Floats:
-    """On many rows, a lightly penalised fit to some of them saves about half of the steps."""
-    stride = len(y) // max(WARM_START_ROWS, 50 * design.shape[1])
-    if stride < 4:
-        return np.zeros(design.shape[1])
-    some = np.asfortranarray(design[::stride])
-    steadying = weight.mean() * np.mean(some**2, axis=0)
-    return fit_logistic(some, y[::stride], weight[::stride], penalties / stride + steadying).coefficients
-
-
-def _derivatives(design: Floats, y: Floats, weight: Floats, eta: Floats) -> tuple[Floats, Floats]:
-    """The log likelihood's gradient and negative Hessian."""
-    gradient = np.zeros(design.shape[1])
-    hessian = np.zeros((design.shape[1], design.shape[1]))
-    for first in range(0, len(y), BLOCK_ROWS):
-        rows = slice(first, first + BLOCK_ROWS)
-        odds = np.exp(-np.abs(eta[rows]))
-        tail = odds / (1 + odds)  # min(p, 1 - p), with all its digits
-        residual = np.where(eta[rows] > 0, y[rows] - 1 + tail, y[rows] - tail)
-        gradient += (weight[rows] * residual) @ design[rows]
-        scaled = design[rows] * np.sqrt(weight[rows] * tail * (1 - tail))[:, None]
-        hessian += scaled.T @ scaled
-    return gradient, hessian
-
-
-def _solve(hessian: Floats, gradient: Floats) -> Floats:
-    """Scaled to a unit diagonal and nudged, so that odd units or a redundant column do no harm."""
-    scale = np.sqrt(np.diag(hessian))
-    scale[scale == 0] = 1
-    unit = hessian / np.outer(scale, scale) + 1e-13 * np.eye(len(scale))
-    return np.linalg.solve(unit, gradient / scale) / scale

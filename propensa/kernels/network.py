@@ -5,16 +5,18 @@ from typing import Literal, get_args
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from propensa.arrays import Floats, Ints
-from propensa.kernels.neighbors import Singles
 
+Singles = NDArray[np.float32]
 Activation = Literal["relu", "tanh", "sigmoid"]
 Loss = Literal["squared", "logistic"]
 
 RELU, TANH, SIGMOID = range(3)
+# The batch, stages and learning rate are heuristics, checked by benchmarks/score_accuracy.py.
 BATCH = 64
-FEWEST_STEPS, STAGE_STEPS = 25, 400  # a stage of training is one pass over the rows, within these bounds
+MIN_STEPS, STAGE_STEPS = 25, 400  # a stage of training is one pass over the rows, within these bounds
 
 
 class Network:
@@ -49,18 +51,18 @@ class Network:
         self.parameters = self._current.copy()
 
     def train(
-        self, x: Singles, y: Singles, rows: Ints, offset: Singles | None = None, most_steps: int = STAGE_STEPS
+        self, x: Singles, y: Singles, rows: Ints, offset: Singles | None = None, max_steps: int = STAGE_STEPS
     ) -> None:
-        """One stage on `rows`. Predictions then use the stage's mean weights, which are less noisy.
+        """One stage on `rows`. Predictions then use the stage's mean weights (Polyak averaging).
 
         With an `offset` for each row of `x`, the network learns what to add to it. A longer stage than
         usual takes smaller steps, or their noise would outweigh what its extra rows can teach.
         """
-        steps = int(np.clip(-(-len(rows) // BATCH), FEWEST_STEPS, most_steps))
+        steps = int(np.clip(-(-len(rows) // BATCH), MIN_STEPS, max_steps))
         passes = -(-steps * BATCH // len(rows))
         order = self._rng.choice(passes * len(rows), steps * BATCH, replace=False) % len(rows)
         self.parameters = np.zeros_like(self._current)
-        _descend(
+        _adam(
             x,
             y,
             np.zeros_like(y) if offset is None else offset,
@@ -99,7 +101,7 @@ def fit_network(
     counts: Ints | None = None,
     stages: int = 100,
 ) -> Network:
-    """Train until the loss on every eighth row, held out, stops falling. Rows must be in random order.
+    """Train with early stopping on every eighth row, held out. Rows must be in random order.
 
     `counts` says how often a bootstrap drew each row; a row's copies are all held out, or none are.
     """
@@ -167,7 +169,7 @@ def _forward(units: Singles, rows: int, sizes: Ints, activation: int, parameters
 def _backward(
     units: Singles, errors: Singles, sizes: Ints, activation: int, parameters: Singles, gradient: Singles
 ) -> None:
-    """`errors` is laid out like `units`; its last layer, the loss's slope in the output, is given."""
+    """`errors` is laid out like `units`; its last layer, the loss's gradient at the output, is given."""
     at, offset = len(units), len(parameters)
     one = np.float32(1)
     for layer in range(len(sizes) - 2, -1, -1):
@@ -196,7 +198,7 @@ def _backward(
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _descend(
+def _adam(
     x: Singles,
     y: Singles,
     offset: Singles,
@@ -234,12 +236,12 @@ def _descend(
         _backward(units, errors, sizes, activation, parameters, gradient)
 
         done = float(steps_before + step + 1)
-        stride = np.float32(rate * np.sqrt(1 - 0.99**done) / (1 - 0.9**done))
+        step_size = np.float32(rate * np.sqrt(1 - 0.99**done) / (1 - 0.9**done))
         for i in range(len(parameters)):
             # The small constants keep a dead unit's numbers from becoming denormal, which is very slow.
             slope = gradient[i] + decays[i] * parameters[i] + np.float32(1e-15)
             first[i] += np.float32(0.1) * (slope - first[i])
             second[i] += np.float32(0.01) * (max(slope * slope, np.float32(1e-14)) - second[i])
-            moved = parameters[i] - stride * first[i] / np.sqrt(second[i])
+            moved = parameters[i] - step_size * first[i] / np.sqrt(second[i])
             parameters[i] = moved if abs(moved) > np.float32(1e-10) else np.float32(0)
             mean[i] += share * parameters[i]

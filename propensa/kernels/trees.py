@@ -15,22 +15,22 @@ Codes = NDArray[np.uint8]
 Rows = NDArray[np.uint32]
 State = NDArray[np.uint64]
 
-MAX_DEPTH = 40
+MAX_DEPTH = 40  # the size of the stack of nodes
 # A row's gradient and weight share one integer, in fixed point, so a histogram takes one addition a row.
 WEIGHT_BITS = 32
 WEIGHT_MASK = 2**WEIGHT_BITS - 1
 FULL_SCALE = 2.0**30
 
 
-class Growth(NamedTuple):
-    """How to grow each tree. A row's weight is 1 in a forest and p(1 - p) in boosting."""
+class TreeSettings(NamedTuple):
+    """How to grow each tree. A row's weight (its Hessian) is 1 in a forest and p(1 - p) in boosting."""
 
-    draws: int  # training rows, drawn with replacement
-    candidates: int  # columns tried at each split
-    depth: int
-    leaf: float  # the least weight in a leaf
-    penalty: float  # weight added to every leaf, which shrinks its value toward 0
-    increasing: bool = False  # allow only splits whose upper side has the larger value
+    max_samples: int  # training rows, drawn with replacement
+    max_features: int  # columns tried at each split
+    max_depth: int
+    min_leaf: float  # the least weight in a leaf
+    penalty: float  # L2: weight added to every leaf, which shrinks its value toward 0
+    increasing: bool = False  # a monotonic constraint: a split's upper side has the larger value
 
 
 @njit(cache=True, nogil=True)
@@ -40,7 +40,7 @@ def add_forest(
     residual: Floats,
     training: Rows,
     wanted: Bools,
-    growth: Growth,
+    settings: TreeSettings,
     trees: int,
     state: State,
     total: Floats,
@@ -49,15 +49,11 @@ def add_forest(
 ) -> None:
     """Add to `total`, and count in `votes`, each tree's prediction for the `wanted` rows it did not draw."""
     size = len(residual)
-    counts, rows, others = (
-        np.empty(size, np.uint32),
-        np.empty(size + 1, np.uint32),
-        np.empty(size + 1, np.uint32),
-    )
-    packed = np.empty(growth.draws, np.int64)
-    scale = FULL_SCALE / growth.draws
+    counts, rows, others = np.empty(size, np.uint32), np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
+    packed = np.empty(settings.max_samples, np.int64)
+    scale = FULL_SCALE / settings.max_samples
     for _ in range(trees):
-        drawn = _draw(training, growth.draws, state, counts, rows)
+        drawn = _bootstrap(training, settings.max_samples, state, counts, rows)
         for i in range(drawn):
             weight = counts[rows[i]] * scale
             packed[i] = (int(weight * residual[rows[i]]) << WEIGHT_BITS) + int(weight)
@@ -67,7 +63,7 @@ def add_forest(
             others[left_out] = row
             left_out += vote
             votes[row] += vote
-        _grow(codes, bins, rows[:drawn], packed, others[:left_out], growth, 1.0, state, total, gains)
+        _grow(codes, bins, rows[:drawn], packed, others[:left_out], settings, 1.0, state, total, gains)
 
 
 @njit(cache=True, nogil=True)
@@ -76,7 +72,7 @@ def add_boosting(
     bins: Ints,
     y: Floats,
     training: Rows,
-    growth: Growth,
+    settings: TreeSettings,
     trees: int,
     rate: float,
     state: State,
@@ -86,33 +82,33 @@ def add_boosting(
     """Add to every row's `log_odds` some trees, each a damped Newton step on the log loss."""
     size = len(y)
     counts, rows, others = np.empty(size, np.uint32), np.empty(size + 1, np.uint32), np.empty(size, np.uint32)
-    packed = np.empty(growth.draws, np.int64)
-    scale = FULL_SCALE / growth.draws
+    packed = np.empty(settings.max_samples, np.int64)
+    scale = FULL_SCALE / settings.max_samples
     for _ in range(trees):
-        drawn = _draw(training, growth.draws, state, counts, rows)
+        drawn = _bootstrap(training, settings.max_samples, state, counts, rows)
         for i in range(drawn):
             row = rows[i]
             weight, p = counts[row] * scale, 1 / (1 + np.exp(-log_odds[row]))
             packed[i] = (int(weight * (y[row] - p)) << WEIGHT_BITS) + int(weight * p * (1 - p))
         for row in range(size):
             others[row] = row
-        _grow(codes, bins, rows[:drawn], packed, others, growth, rate, state, log_odds, gains)
+        _grow(codes, bins, rows[:drawn], packed, others, settings, rate, state, log_odds, gains)
 
 
 @njit(cache=True, nogil=True)
-def _below(state: State, limit: int) -> int:
+def _random_below(state: State, limit: int) -> int:
     """A random whole number under `limit`, from the high bits of Knuth's congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64((state[0] >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @njit(cache=True, nogil=True)
-def _draw(training: Rows, draws: int, state: State, counts: Rows, rows: Rows) -> int:
-    """A bootstrap: how often each row came, and the list of those that did."""
+def _bootstrap(training: Rows, draws: int, state: State, counts: Rows, rows: Rows) -> int:
+    """How often each row was drawn, and the list of those that were."""
     for row in range(len(counts)):
         counts[row] = 0
     for _ in range(draws):
-        counts[training[_below(state, len(training))]] += 1
+        counts[training[_random_below(state, len(training))]] += 1
     drawn = 0
     for row in range(len(counts)):
         rows[drawn] = row
@@ -127,38 +123,32 @@ def _grow(
     rows: Rows,
     packed: Ints,
     others: Rows,
-    growth: Growth,
+    settings: TreeSettings,
     rate: float,
     state: State,
     total: Floats,
     gains: Floats,
 ) -> None:
     """Grow one tree on `rows`, depth first, and add `rate` times its prediction to `total[others]`."""
-    scale = FULL_SCALE / growth.draws
-    leaf, penalty = growth.leaf * scale, growth.penalty * scale
-    columns, histograms = np.empty(len(bins), np.int64), np.empty(4 * 256, np.int64)
+    scale = FULL_SCALE / settings.max_samples
+    leaf, penalty = settings.min_leaf * scale, settings.penalty * scale
+    columns, histograms = np.arange(len(bins)), np.empty(4 * 256, np.int64)
     spare_rows, spare_packed = np.empty(max(len(rows), len(others)), np.uint32), np.empty(len(rows), np.int64)
-    for j in range(len(bins)):
-        columns[j] = j
     sums = int(packed[: len(rows)].sum())
 
     # A node is a stretch of `rows`, a stretch of `others`, its depth and its packed sums.
     start, stop, other_start, other_stop, depth = 0, len(rows), 0, len(others), 0
     waiting, pending = np.empty((MAX_DEPTH, 4), np.int64), 0
     while True:
-        node_rows, node_packed, node_others = (
-            rows[start:stop],
-            packed[start:stop],
-            others[other_start:other_stop],
-        )
+        node_rows, node_packed, node_others = rows[start:stop], packed[start:stop], others[other_start:other_stop]
         column, cut, lower, gain = -1, 0, 0, 0.0
-        if depth < growth.depth and (sums & WEIGHT_MASK) >= 2 * leaf and len(node_others):
-            for j in range(growth.candidates):
-                swap = j + _below(state, len(columns) - j)
+        if depth < settings.max_depth and (sums & WEIGHT_MASK) >= 2 * leaf and len(node_others):
+            for j in range(settings.max_features):
+                swap = j + _random_below(state, len(columns) - j)
                 columns[j], columns[swap] = columns[swap], columns[j]
-            tried = columns[: growth.candidates]
+            tried = columns[: settings.max_features]
             column, cut, lower, gain = _best_split(
-                codes, bins, tried, node_rows, node_packed, sums, leaf, penalty, growth.increasing, histograms
+                codes, bins, tried, node_rows, node_packed, sums, leaf, penalty, settings.increasing, histograms
             )
         if column >= 0:
             gains[column] += gain / scale
@@ -167,9 +157,9 @@ def _grow(
             waiting[pending, 2], waiting[pending, 3] = depth, sums - lower
             pending += 1
             sums = lower
-            if depth < growth.depth:
-                stop = start + _divide(codes[column], cut, node_rows, node_packed, spare_rows, spare_packed)
-            other_stop = other_start + _divide(codes[column], cut, node_others, packed[:0], spare_rows, spare_packed)
+            if depth < settings.max_depth:
+                stop = start + _partition(codes[column], cut, node_rows, node_packed, spare_rows, spare_packed)
+            other_stop = other_start + _partition(codes[column], cut, node_others, packed[:0], spare_rows, spare_packed)
             continue
 
         value = rate * (sums >> WEIGHT_BITS) / ((sums & WEIGHT_MASK) + penalty)
@@ -231,7 +221,7 @@ def _best_split(
 
 
 @njit(cache=True, nogil=True)
-def _divide(column: Codes, cut: int, rows: Rows, packed: Ints, spare_rows: Rows, spare_packed: Ints) -> int:
+def _partition(column: Codes, cut: int, rows: Rows, packed: Ints, spare_rows: Rows, spare_packed: Ints) -> int:
     """Move the rows at or below the cut to the front, in order, and `packed` (if any) with them."""
     lower, upper = np.uint64(0), np.uint64(0)
     for i in range(len(rows)):  # writing to both sides is faster than a branch that cannot be predicted

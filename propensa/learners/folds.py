@@ -1,4 +1,7 @@
-"""Cross-validation folds that share out both arms evenly and keep clusters whole."""
+"""Stratified cross-validation folds that keep clusters whole.
+
+scikit-learn's StratifiedGroupKFold can leave a fold empty, or its training rows without one of the arms.
+"""
 
 import numpy as np
 
@@ -11,12 +14,7 @@ def assign_folds(treated: Bools, folds: int, cluster: Ints | None = None) -> Int
     There are fewer folds than asked for (`result.max() + 1`) where an arm has fewer rows, or lies in
     fewer clusters. With two or more folds, the rows outside any one fold hold both arms.
     """
-    if cluster is None:
-        count = max(1, min(folds, int(treated.sum()), int((~treated).sum())))
-        fold = np.empty(len(treated), dtype=np.int64)
-        fold[np.argsort(treated, kind="stable")] = np.arange(len(treated)) % count
-        return fold
-
+    cluster = np.arange(len(treated)) if cluster is None else cluster
     _, first_row, group = np.unique(cluster, return_index=True, return_inverse=True)
     size, treated_rows = np.bincount(group), np.bincount(group, treated)
     count = max(1, min(folds, int((treated_rows > 0).sum()), int((treated_rows < size).sum())))

@@ -1,12 +1,11 @@
 """The spec's score model."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from propensa.spec.fields import Column, Strict
-
-Learner = Literal["logistic", "random_forest", "boosting", "bagging", "knn", "svm", "neural_network", "naive_bayes"]
+from propensa.spec.learners import DEFAULT_LEARNERS, LEARNERS, Learner
 
 
 class LogisticPropensity(Strict):
@@ -30,10 +29,10 @@ class EnsemblePropensity(Strict):
 
     model: Literal["ensemble"] = Field("ensemble", description="The kind of score model.")
     learners: list[Learner] = Field(
-        default_factory=lambda: list(get_args(Learner)),
+        default_factory=lambda: list(DEFAULT_LEARNERS),
         min_length=1,
-        max_length=len(get_args(Learner)),
-        description="The base learners; all by default.",
+        max_length=len(LEARNERS),
+        description=f"The base learners. By default: {', '.join(DEFAULT_LEARNERS)}.",
     )
     folds: int = Field(5, ge=2, le=20, description="Cross-validation folds.")
     meta_learner: Literal["auto", "convex", "random_forest"] = Field(

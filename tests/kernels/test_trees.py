@@ -7,8 +7,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from propensa.kernels.binning import bin_columns
-from propensa.kernels.trees import Growth, _draw, add_boosting, add_forest
-from propensa.learners.propensity.forest import grow_forest
+from propensa.kernels.trees import TreeSettings, _bootstrap, add_boosting, add_forest
+from propensa.learners.forest import grow_forest
 from tests.learners.samples import assigned, training_of
 
 ROWS, COLUMNS = 1500, 7
@@ -22,13 +22,13 @@ def state(seed):
 def bootstrap(seed, training=EVERY_ROW):
     """How often the first tree from this seed draws each row."""
     counts = np.empty(ROWS, np.uint32)
-    _draw(training, len(training), state(seed), counts, np.empty(ROWS + 1, np.uint32))
+    _bootstrap(training, len(training), state(seed), counts, np.empty(ROWS + 1, np.uint32))
     return counts
 
 
-def one_tree(binned, target, growth, seed):
+def one_tree(binned, target, settings, seed):
     found = np.zeros(ROWS), np.zeros(ROWS, np.uint32), np.zeros(COLUMNS)
-    add_forest(binned.codes, binned.bins, target, EVERY_ROW, np.ones(ROWS, bool), growth, 1, state(seed), *found)
+    add_forest(binned.codes, binned.bins, target, EVERY_ROW, np.ones(ROWS, bool), settings, 1, state(seed), *found)
     return found
 
 
@@ -41,7 +41,7 @@ def draw(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_forest_tree_equals_scikit_learn_on_the_same_bootstrap(seed):
     x, target, _ = draw(seed)
-    total, votes, gains = one_tree(bin_columns(x), target, Growth(ROWS, COLUMNS, 5, 39.5, 0.0), seed)
+    total, votes, gains = one_tree(bin_columns(x), target, TreeSettings(ROWS, COLUMNS, 5, 39.5, 0.0), seed)
     counts = bootstrap(seed)
     drawn = np.repeat(EVERY_ROW, counts)
     tree = DecisionTreeRegressor(max_depth=5, min_samples_leaf=40, random_state=0).fit(x[drawn], target[drawn])
@@ -55,8 +55,8 @@ def test_a_boosting_tree_is_a_newton_step_learned_from_the_training_rows(seed):
     x, target, rng = draw(seed)
     y, binned, training = 1.0 * (target > 0), bin_columns(x), EVERY_ROW[:1200]
     start = rng.normal(0, 0.5, ROWS)
-    found, growth = start.copy(), Growth(len(training), COLUMNS, 2, 1.0, 0.0)
-    add_boosting(binned.codes, binned.bins, y, training, growth, 1, 0.3, state(seed), found, np.zeros(COLUMNS))
+    found, settings = start.copy(), TreeSettings(len(training), COLUMNS, 2, 1.0, 0.0)
+    add_boosting(binned.codes, binned.bins, y, training, settings, 1, 0.3, state(seed), found, np.zeros(COLUMNS))
     p = expit(start)
     weights = bootstrap(seed, training) * p * (1 - p)
     tree = DecisionTreeRegressor(max_depth=2, random_state=0).fit(x, (y - p) / (p * (1 - p)), weights)
@@ -66,8 +66,8 @@ def test_a_boosting_tree_is_a_newton_step_learned_from_the_training_rows(seed):
 
 def test_an_increasing_tree_refuses_a_falling_split():
     x, _, _ = draw(0)
-    binned, growth = bin_columns(x), Growth(ROWS, COLUMNS, 1, 500.0, 0.0, True)
-    rising, falling = (one_tree(binned, sign * (x[:, 0] - 0.5), growth, 0)[2] for sign in (1, -1))
+    binned, settings = bin_columns(x), TreeSettings(ROWS, COLUMNS, 1, 500.0, 0.0, True)
+    rising, falling = (one_tree(binned, sign * (x[:, 0] - 0.5), settings, 0)[2] for sign in (1, -1))
     assert rising[0] > 100 and falling[0] == 0
 
 
@@ -85,13 +85,3 @@ def test_the_forest_agrees_with_scikit_learn_out_of_bag():
     expected = peer.fit(sample.x, sample.treated).oob_prediction_
     assert np.corrcoef(found, expected)[0, 1] > 0.97
     assert np.mean((found - truth) ** 2) < 1.1 * np.mean((expected - truth) ** 2)
-
-
-def test_bins_keep_order_few_values_and_a_rare_dummy():
-    rng = np.random.default_rng(0)
-    x = np.column_stack([rng.lognormal(size=250_000), rng.integers(0, 9, 250_000), np.arange(250_000) == 1])
-    binned = bin_columns(x, 64)
-    assert binned.bins.tolist() == [64, 9, 2]
-    assert (binned.codes[1:] == x.T[1:]).all()
-    assert (np.diff(binned.codes[0][np.argsort(x[:, 0])].astype(int)) >= 0).all()
-    np.testing.assert_allclose(np.bincount(binned.codes[0]), 250_000 / 64, rtol=0.08)

@@ -1,10 +1,11 @@
 """Samples for the score models, with known truth."""
 
 import numpy as np
+from scipy.special import expit
 
 from propensa.learners.folds import assign_folds
 from propensa.learners.propensity.fit import fit_scores
-from propensa.learners.propensity.training import Training
+from propensa.learners.training import Training
 from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec.propensity import EnsemblePropensity, ForestPropensity, LogisticPropensity
@@ -27,9 +28,9 @@ def assigned(name, rows, columns=8, seed=0, **options):
     return sample, truth[sample.rows]
 
 
-def training_of(sample):
+def training_of(sample, **run):
     fold = assign_folds(sample.treated, 5, sample.cluster)
-    return Training(sample.x, sample.treated.astype(float), fold, sample.cluster is not None, Run())
+    return Training(sample.x, sample.treated.astype(float), fold, sample.cluster is not None, Run(**run))
 
 
 def score_error(sample, truth, spec):
@@ -42,3 +43,27 @@ def randomised_sections(seed, sections=30, size=20):
     section = rng.permutation(np.arange(sections * size) % sections)
     x = np.column_stack([rng.normal(size=(sections, 2))[section], rng.normal(size=(len(section), 3))])
     return x, (rng.permutation(sections) < sections // 2)[section], section
+
+
+def linear_assignment(rows, intercept=-1.0):
+    rng = np.random.default_rng(rows)
+    x = rng.normal(size=(rows, 4))
+    return x, 1.0 * (rng.random(rows) < expit(intercept + x @ [1, -0.5, 0.2, 0])), rng
+
+
+def hard_samples():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 3))
+    lot = rng.random(2000) < 0.3
+    return {
+        "three rows an arm": sample_of(x[:6], np.arange(6) % 2),
+        "three controls": sample_of(x[:300], np.arange(300) >= 3),
+        "one in a hundred": sample_of(x, rng.random(2000) < expit(x[:, 0] - 5)),
+        "separated": sample_of(x[:400], x[:400, 0] > 0),
+        "one binary covariate": sample_of(x[:400, 0] > 0, lot[:400]),
+        "a level in one row": sample_of(np.column_stack([x[:400], np.arange(400) == 0]), lot[:400]),
+        "an outlier": sample_of(np.vstack([x[:399], [1e12, 0, 0]]), lot[:400]),
+        "nearly as many columns as rows": sample_of(rng.normal(size=(60, 58)), lot[:60]),
+        "two clusters an arm": sample_of(x[:200], np.arange(200) % 2, np.arange(200) % 4),
+        "one cluster holds nearly all": sample_of(x[:200], np.arange(200) % 2, np.minimum(np.arange(200), 2)),
+    }

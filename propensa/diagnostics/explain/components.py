@@ -8,8 +8,8 @@ from propensa.diagnostics.explain.least_squares import regress
 from propensa.result import Component, Loading
 from propensa.sample.arrays import Outcome, Sample
 
-VARIANCE_KEPT = 0.95
-MOST_LOADINGS = 100  # for each component, so that the result does not grow with the square of the terms
+VARIANCE_KEPT = 0.95  # the customary share
+MAX_LOADINGS = 100  # for each component, so that the result does not grow with the square of the terms
 BATCH = 32  # components whose scores are held at once
 
 
@@ -34,16 +34,16 @@ def principal_components(sample: Sample, outcome: Outcome) -> list[Component]:
 
 def _axes(x: Floats) -> tuple[Floats, Floats]:
     """The leading components' shares of the variance, and their unit vectors: terms x components."""
-    variances, vectors = np.linalg.eigh(x.T @ x)
-    shares = variances[::-1] / variances.sum()
-    count = int(np.searchsorted(np.cumsum(shares), VARIANCE_KEPT)) + 1
-    axes = vectors[:, ::-1][:, :count]
+    from sklearn.decomposition import PCA  # here, so that only a job with `explain` waits for it
+
+    pca = PCA(VARIANCE_KEPT, svd_solver="covariance_eigh").fit(x)
+    axes = pca.components_.T
     # An axis has no sign of its own. Its largest loading is made positive; with two terms both are as large,
     # and rounding must not choose between them.
     largest = np.abs(axes).round(9).argmax(axis=0)
-    return shares[:count], axes * np.sign(axes[largest, np.arange(count)])
+    return pca.explained_variance_ratio_, axes * np.sign(axes[largest, np.arange(len(largest))])
 
 
 def _loadings(sample: Sample, axis: Floats) -> list[Loading]:
-    largest = np.sort(np.argsort(-np.abs(axis), kind="stable")[:MOST_LOADINGS])
+    largest = np.sort(np.argsort(-np.abs(axis), kind="stable")[:MAX_LOADINGS])
     return [Loading(covariate=sample.terms[j].covariate, level=sample.terms[j].level, loading=axis[j]) for j in largest]

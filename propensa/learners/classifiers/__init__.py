@@ -1,27 +1,17 @@
-"""The ensemble's learners. Each is a module with `predict(data: Training) -> Prediction`."""
+"""The ensemble's learners. Each is a `predict(data: Training) -> Prediction`, registered in spec/learners.py."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from pkgutil import resolve_name
 
-from propensa.learners.classifiers import (
-    bagging,
-    boosting,
-    knn,
-    logistic,
-    naive_bayes,
-    neural_network,
-    random_forest,
-    svm,
-)
-from propensa.learners.propensity.training import Prediction, Training
-from propensa.spec.propensity import Learner
+from propensa.learners.classifiers import scikit_learn
+from propensa.learners.training import Prediction, Training
+from propensa.spec.learners import LEARNERS
 
-LEARNERS: dict[Learner, Callable[[Training], Prediction]] = {
-    "logistic": logistic.predict,
-    "random_forest": random_forest.predict,
-    "boosting": boosting.predict,
-    "bagging": bagging.predict,
-    "knn": knn.predict,
-    "svm": svm.predict,
-    "neural_network": neural_network.predict,
-    "naive_bayes": naive_bayes.predict,
-}
+
+def load_learner(name: str) -> Callable[[Training], Prediction]:
+    entry = LEARNERS[name]
+    if entry.classifier is None:
+        return import_module(f"{__name__}.{name}").predict
+    return partial(scikit_learn.predict, resolve_name(entry.classifier)(**entry.parameters), entry.max_rows)

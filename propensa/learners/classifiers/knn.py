@@ -2,31 +2,30 @@
 
 import numpy as np
 from scipy.special import logit
+from sklearn.utils import gen_batches
 
 from propensa.arrays import Floats
 from propensa.kernels.neighbors import nearest_rows
-from propensa.learners.metrics import log_loss
-from propensa.learners.propensity.platt import calibrate
-from propensa.learners.propensity.relevance import relevant_view
-from propensa.learners.propensity.training import Prediction, Training
+from propensa.learners.platt import best_platt_scaled
+from propensa.learners.screening import screened_columns
+from propensa.learners.training import Prediction, Training
 
-REFERENCE_ROWS = 6000
-BLOCK_ROWS = 20_000
+MAX_ROWS = 6000  # to choose neighbours from, which keeps the time linear
+BLOCK_ROWS = 20_000  # whose neighbours are held in memory
 
 
 def predict(data: Training) -> Prediction:
-    k = int(np.sqrt(min(len(data.y), REFERENCE_ROWS)) + 10)
-    # A wide and a narrow neighbourhood, in each of which nearer rows count for more.
+    k = int(np.sqrt(min(len(data.y), MAX_ROWS)) + 10)  # the square-root rule, raised for small samples
+    # Triangular kernels over the neighbours' ranks: a wide one and a narrow one.
     kernels = np.maximum(0, 1 - np.arange(k)[:, None] / np.array([k, k / 3]))
 
     def shares(fold: int) -> Floats:
-        view, rows, queries = relevant_view(data, fold), data.outside(fold, REFERENCE_ROWS), data.inside(fold)
-        reference, labels, kernel = view.rows(rows), data.y[rows], kernels[: len(rows)]
+        screened, train, test = screened_columns(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
+        reference, labels, kernel = screened.rows(train), data.y[train], kernels[: len(train)]
         counts = [
-            labels[nearest_rows(reference, view.rows(queries[first : first + BLOCK_ROWS]), k)] @ kernel
-            for first in range(0, len(queries), BLOCK_ROWS)
+            labels[nearest_rows(reference, screened.rows(test[block]), k)] @ kernel
+            for block in gen_batches(len(test), BLOCK_ROWS)
         ]
-        return (np.concatenate(counts) + data.share) / (kernel.sum(axis=0) + 1)
+        return (np.concatenate(counts) + data.treated_share) / (kernel.sum(axis=0) + 1)
 
-    choices = [calibrate(logit(share), data.y) for share in data.by_fold(shares).T]
-    return Prediction(min(choices, key=lambda choice: log_loss(data.y, choice)))
+    return Prediction(best_platt_scaled(logit(data.cross_predict(shares)), data.y))

@@ -2,12 +2,12 @@
 
 import math
 
-from propensa.learners.propensity.forest import calibrated_forest, tree_count
-from propensa.learners.propensity.training import Prediction, Training
+from propensa.learners.forest import forest_probabilities, tree_count
+from propensa.learners.training import Prediction, Training
 
 
 def predict(data: Training, trees: int | None = None) -> Prediction:
     terms = data.x.shape[1]
-    candidates = min(terms, max(math.ceil(math.sqrt(terms)), terms // 6))
+    max_features = min(terms, max(math.ceil(math.sqrt(terms)), terms // 6))  # Breiman's rule, but more if wide
     trees = trees or tree_count(data, 500, 250, 100)
-    return Prediction(calibrated_forest(data, "random_forest", trees, candidates))
+    return Prediction(forest_probabilities(data, "random_forest", trees, max_features))

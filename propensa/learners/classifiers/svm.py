@@ -5,39 +5,39 @@ the rows, and it is solved in the primal by Newton's method (Chapelle, 2007).
 """
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from propensa.arrays import Floats
-from propensa.kernels.neighbors import Singles
-from propensa.learners.metrics import log_loss
-from propensa.learners.propensity.platt import calibrate
-from propensa.learners.propensity.relevance import relevant_view
-from propensa.learners.propensity.training import Prediction, Training
+from propensa.kernels.network import Singles
+from propensa.learners.platt import best_platt_scaled
+from propensa.learners.screening import screened_columns
+from propensa.learners.training import Prediction, Training
 
-TRAINING_ROWS = 20_000
-BLOCK_ROWS = 4096
-GAMMA = 0.25
+MAX_ROWS = 20_000  # bounds the time
+BLOCK_ROWS = 4096  # whose kernel values are held in memory
+# Heuristics, checked by benchmarks/score_accuracy.py.
+GAMMA = 0.25  # the screened columns' variances sum to 1
 PENALTIES = (4.0, 0.5, 0.06)
 NEWTON_STEPS = 4
 
 
 def predict(data: Training) -> Prediction:
     def decisions(fold: int) -> Floats:
-        view, rows, queries = relevant_view(data, fold), data.outside(fold, TRAINING_ROWS), data.inside(fold)
-        points = view.rows(rows)
-        landmarks = points[: min(250, 60 + len(rows) // 25)]
-        weights = solve_path(_features(points, landmarks), 2 * data.y[rows] - 1)
-        return np.concatenate(
-            [
-                _features(view.rows(queries[first : first + BLOCK_ROWS]), landmarks) @ weights
-                for first in range(0, len(queries), BLOCK_ROWS)
-            ]
-        )
+        screened, rows, queries = screened_columns(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
+        points = screened.rows(rows)
+        landmarks = points[: landmark_count(len(rows))]
+        weights = solve_path(kernel_features(points, landmarks), 2 * data.y[rows] - 1)
+        blocks = gen_batches(len(queries), BLOCK_ROWS)
+        return np.concatenate([kernel_features(screened.rows(queries[block]), landmarks) @ weights for block in blocks])
 
-    choices = [calibrate(decision, data.y) for decision in data.by_fold(decisions).T]
-    return Prediction(min(choices, key=lambda choice: log_loss(data.y, choice)))
+    return Prediction(best_platt_scaled(data.cross_predict(decisions), data.y))
 
 
-def _features(points: Singles, landmarks: Singles) -> Floats:
+def landmark_count(rows: int) -> int:
+    return min(250, 60 + rows // 25)
+
+
+def kernel_features(points: Singles, landmarks: Singles) -> Floats:
     """An intercept, then the kernel with each landmark."""
     exponent = points @ (2 * GAMMA * landmarks.T)
     exponent -= GAMMA * np.sum(points**2, axis=1)[:, None]

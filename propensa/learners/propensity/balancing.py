@@ -17,12 +17,12 @@ def balance_scores(x: Floats, y: Floats, scores: Floats, cluster: Ints | None = 
     those unbalanced. A column's imbalance is `x @ (y - scores)`. Logistic regression makes it 0, at the price of
     fitting noise in every column; the lasso brings it within its penalty, and leaves the other columns alone.
     """
-    offset, spread = logit(scores), np.sqrt(scores * (1 - scores))
+    offset, sd = logit(scores), np.sqrt(scores * (1 - scores))
     # Each imbalance's standard error, were all rows of a cluster assigned as one.
     group = np.arange(len(y)) if cluster is None else cluster
-    penalty = TOLERANCE * np.array([np.linalg.norm(np.bincount(group, column * spread)) for column in x.T])
+    penalty = TOLERANCE * np.array([np.linalg.norm(np.bincount(group, column * sd)) for column in x.T])
     # The search is fastest in units in which every coefficient has the same curvature.
-    unit = 1 / np.array([np.linalg.norm(spread), *(np.linalg.norm(column * spread) for column in x.T)])
+    unit = 1 / np.array([np.linalg.norm(sd), *(np.linalg.norm(column * sd) for column in x.T)])
     cost = np.tile(unit * [0, *penalty], 2)
 
     def coefficients(parts: Floats) -> Floats:
@@ -33,8 +33,8 @@ def balance_scores(x: Floats, y: Floats, scores: Floats, cluster: Ints | None = 
         beta = coefficients(parts)
         eta = offset + beta[0] + x @ beta[1:]
         residual = expit(eta) - y
-        slope = unit * [residual.sum(), *(residual @ x)]
-        return np.logaddexp(0, eta).sum() - y @ eta + cost @ parts, np.concatenate([slope, -slope]) + cost
+        gradient = unit * [residual.sum(), *(residual @ x)]
+        return np.logaddexp(0, eta).sum() - y @ eta + cost @ parts, np.concatenate([gradient, -gradient]) + cost
 
     options = {"gtol": 0.01, "ftol": 0, "maxiter": 200}
     found = minimize(objective, np.zeros(len(cost)), jac=True, bounds=[(0, None)] * len(cost), options=options)

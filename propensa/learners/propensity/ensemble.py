@@ -1,33 +1,38 @@
 """The scores that are learned from held-out predictions: the stacked ensemble and the random forest."""
 
+import logging
 import time
+import traceback
 from dataclasses import replace
+from warnings import catch_warnings
 
 import numpy as np
+from sklearn.metrics import log_loss, roc_auc_score
 
 from propensa.arrays import Floats
 from propensa.errors import InputError, Notice, listed
-from propensa.learners.classifiers import LEARNERS, random_forest
+from propensa.learners.classifiers import load_learner, random_forest
 from propensa.learners.folds import assign_folds
-from propensa.learners.metrics import auc, log_loss
 from propensa.learners.propensity.balancing import balance_scores
 from propensa.learners.propensity.scores import Scores
 from propensa.learners.propensity.stacking import Stack, convex_stack, forest_stack
-from propensa.learners.propensity.training import Prediction, Training
+from propensa.learners.training import Prediction, Training
 from propensa.result import LearnerFit, PropensityFit
 from propensa.run import Run
 from propensa.sample.arrays import Sample
-from propensa.spec.propensity import EnsemblePropensity, ForestPropensity, Learner
+from propensa.spec.propensity import EnsemblePropensity, ForestPropensity
 
-FOREST_FOLDS = 5
+log = logging.getLogger(__name__)
+
+FOREST_FOLDS = 5  # the ensemble's default
 THREADED_CELLS = 20_000  # with less work than this, threads only wait for each other
-LEARNERS_SHARE = 0.9  # of the time
+LEARNERS_SHARE = 0.9  # of the progress bar
 
 
 def forest_scores(sample: Sample, spec: ForestPropensity, run: Run) -> Scores:
     data = _training(sample, FOREST_FOLDS, run)
-    values = _inside(random_forest.predict(data, spec.trees).held_out)
-    fit = PropensityFit(model=spec.model, log_loss=log_loss(data.y, values), auc=auc(data.y, values))
+    values = _clip(random_forest.predict(data, spec.trees).held_out)
+    fit = PropensityFit(model=spec.model, log_loss=log_loss(data.y, values), auc=roc_auc_score(data.y, values))
     return Scores(values, fit)
 
 
@@ -62,11 +67,11 @@ def ensemble_scores(sample: Sample, spec: EnsemblePropensity, run: Run) -> Score
         model=spec.model,
         meta_learner=meta_learner,
         log_loss=log_loss(data.y, stack.held_out),
-        auc=auc(data.y, stack.held_out),
+        auc=roc_auc_score(data.y, stack.held_out),
         learners=fits,
         warnings=warnings,
     )
-    return Scores(_inside(balance_scores(data.x, data.y, _inside(stack.values), sample.cluster)), summary)
+    return Scores(_clip(balance_scores(data.x, data.y, _clip(stack.values), sample.cluster)), summary)
 
 
 def _training(sample: Sample, folds: int, run: Run) -> Training:
@@ -75,23 +80,28 @@ def _training(sample: Sample, folds: int, run: Run) -> Training:
     return Training(sample.x, sample.treated.astype(np.float64), fold, sample.cluster is not None, run)
 
 
-def _fit_learner(name: Learner, data: Training) -> tuple[LearnerFit, Prediction | None]:
+def _fit_learner(name: str, data: Training) -> tuple[LearnerFit, Prediction | None]:
+    predict = load_learner(name)  # a fault in the registry is never passed over
     started = time.perf_counter()
     try:
-        prediction = LEARNERS[name](data)
+        # Warnings may quote values. Their filters belong to the process, so they are set outside the folds' threads.
+        with catch_warnings(action="ignore"):
+            prediction = predict(data)
         if not np.isfinite(prediction.held_out).all():
             raise FloatingPointError("a prediction is not finite")
     except MemoryError:
         raise
     except Exception as error:
+        frames = "".join(traceback.format_tb(error.__traceback__))  # without the message, which may quote values
+        log.error("The learner %s failed with %s at\n%s", name, type(error).__name__, frames)
         message = f"The learner `{name}` failed ({type(error).__name__}) and was left out of the ensemble."
         notice = Notice(code="learner_dropped", message=message)
         return LearnerFit(name=name, seconds=time.perf_counter() - started, share=0, error=notice), None
-    held_out = _inside(prediction.held_out)
+    held_out = _clip(prediction.held_out)
     fit = LearnerFit(
         name=name,
         log_loss=log_loss(data.y, held_out),
-        auc=auc(data.y, held_out),
+        auc=roc_auc_score(data.y, held_out),
         seconds=time.perf_counter() - started,
     )
     return fit, replace(prediction, held_out=held_out)
@@ -106,7 +116,7 @@ def _stack(data: Training, predictions: list[Prediction], choice: str) -> tuple[
     return min(stacks.items(), key=lambda item: log_loss(data.y, item[1].held_out))
 
 
-def _inside(probabilities: Floats) -> Floats:
+def _clip(probabilities: Floats) -> Floats:
     """No sample can show that a probability is far below one in its number of rows."""
     margin = 0.01 / len(probabilities)
     return np.clip(probabilities, margin, 1 - margin)

@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy.special import expit
+from sklearn.metrics import log_loss, roc_auc_score
 
 from propensa.arrays import Floats
 from propensa.errors import Notice
-from propensa.kernels.logistic import fit_logistic, log_odds, ridge, with_intercept
-from propensa.learners.metrics import auc, log_loss
+from propensa.kernels.logistic import fit_logistic, log_odds
 from propensa.learners.propensity.scores import Scores
 from propensa.result import PropensityFit
 from propensa.run import Run
@@ -34,8 +34,7 @@ def fit_scores(sample: Sample, spec: PropensitySpec, run: Run) -> Scores:
 
 
 def _logistic_scores(sample: Sample, spec: LogisticPropensity) -> Scores:
-    penalty = ridge(sample.x.shape[1], spec.penalty)
-    model = fit_logistic(with_intercept(sample.x), sample.treated.astype(np.float64), penalty=penalty)
+    model = fit_logistic(sample.x, sample.treated.astype(np.float64), penalty=spec.penalty, intercept=True)
     margin = EPSILON if model.converged else SEPARATED_MARGIN
     values = np.clip(expit(log_odds(sample.x, model.coefficients)), margin, 1 - margin)
     warnings = []
@@ -71,9 +70,5 @@ def _given_scores(sample: Sample, spec: ColumnPropensity) -> Scores:
 
 
 def _in_sample_fit(model: str, sample: Sample, values: Floats, warnings: list[Notice]) -> PropensityFit:
-    return PropensityFit(
-        model=model,
-        log_loss=log_loss(sample.treated, values),
-        auc=auc(sample.treated, values),
-        warnings=warnings,
-    )
+    loss, auc = log_loss(sample.treated, values), roc_auc_score(sample.treated, values)
+    return PropensityFit(model=model, log_loss=loss, auc=auc, warnings=warnings)

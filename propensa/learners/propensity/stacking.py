@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from propensa.arrays import Floats
-from propensa.learners.propensity.forest import MOST_DRAWS, grow_forest
-from propensa.learners.propensity.training import Prediction, Training
+from propensa.learners.forest import MAX_SAMPLES, grow_forest
+from propensa.learners.training import Prediction, Training
 
-STACK_ROWS = 200_000
+STACK_ROWS = 200_000  # bounds the time
+# Dirichlet priors on the weights, in rows: heuristics, checked by benchmarks/score_accuracy.py.
 FITTED_PRIOR = 2.0
 OTHER_PRIOR = 0.02
 
@@ -25,7 +26,7 @@ def convex_stack(data: Training, predictions: list[Prediction]) -> Stack:
     """The weighted mean of the learners with the least held-out log loss.
 
     A learner with a fit to all rows (logistic regression) enters the score with that fit, which balances
-    even the chance differences between the arms. It gets a head start of a few rows: in a small study the
+    even the chance differences between the arms. It gets a prior weight of a few rows: in a small study the
     weights are noisy, and their noise costs more than a flexible learner can gain.
     """
     likelihoods = np.array([np.where(data.y > 0, each.held_out, 1 - each.held_out) for each in predictions])
@@ -33,7 +34,7 @@ def convex_stack(data: Training, predictions: list[Prediction]) -> Stack:
     shares = mixture_weights(likelihoods[:, :STACK_ROWS], prior)
     fold_shares = np.array(
         [
-            mixture_weights(likelihoods.take(data.outside(fold, STACK_ROWS), axis=1), prior, shares)
+            mixture_weights(likelihoods.take(data.train_rows(fold, STACK_ROWS), axis=1), prior, shares)
             for fold in data.folds
         ]
     )
@@ -52,16 +53,16 @@ def mixture_weights(likelihoods: Floats, prior: Floats, start: Floats | None = N
     """
     total = likelihoods.shape[1] + prior.sum()
     weights = np.full(len(prior), 1 / len(prior)) if start is None else start
-    pull = prior / weights  # the prior's gradient, as a variable of its own (a primal-dual step)
+    dual = prior / weights  # a primal-dual interior-point method, with the prior as its barrier
     for _ in range(100):
         ratios = likelihoods / (weights @ likelihoods)
         gradient = ratios.sum(axis=1) + prior / weights - total
-        step = np.linalg.solve(ratios @ ratios.T + np.diag(pull / weights), gradient)
+        step = np.linalg.solve(ratios @ ratios.T + np.diag(dual / weights), gradient)
         if gradient @ step < 1e-8:
             break
-        pull_step = (prior - pull * step) / weights - pull
+        dual_step = (prior - dual * step) / weights - dual
         weights = weights + step * 0.9 / max(0.9, np.max(-step / weights))
-        pull = pull + pull_step * 0.9 / max(0.9, np.max(-pull_step / pull))
+        dual = dual + dual_step * 0.9 / max(0.9, np.max(-dual_step / dual))
     return weights / weights.sum()
 
 
@@ -72,9 +73,9 @@ def forest_stack(data: Training, predictions: list[Prediction]) -> Stack:
     lower held-out prediction marks the treated ones, and a free forest would learn that.
     """
     stacked = replace(data, x=np.array([each.held_out for each in predictions]).T)
-    rows = min(len(data.y), MOST_DRAWS)
-    leaf = min(max(1.5 * math.sqrt(rows), 3 / min(data.share, 1 - data.share)), rows / 5)
-    trees = 300 if rows < MOST_DRAWS else 100
+    rows = min(len(data.y), MAX_SAMPLES)
+    leaf = min(max(1.5 * math.sqrt(rows), 3 / min(data.treated_share, 1 - data.treated_share)), rows / 5)
+    trees = 300 if rows < MAX_SAMPLES else 100
     forest = grow_forest(stacked, "stack", trees, math.ceil(len(predictions) / 3), leaf, increasing=True)
     gains = forest.gains + 1e-12
     return Stack(forest.probabilities, forest.probabilities, gains / gains.sum())

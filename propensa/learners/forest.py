@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
 
 from propensa.arrays import Floats
-from propensa.kernels.trees import MAX_DEPTH, Growth, Rows, State, add_forest
-from propensa.learners.propensity.platt import calibrate
-from propensa.learners.propensity.training import Training
+from propensa.kernels.trees import MAX_DEPTH, Rows, State, TreeSettings, add_forest
+from propensa.learners.platt import platt_scale, shrunk_logit
+from propensa.learners.training import Training
 
-MOST_DRAWS = 100_000
-BATCH_TREES = 25
+MAX_SAMPLES = 100_000  # for each tree; bounds the time
+BATCH_TREES = 25  # to a thread's task
 OUT_OF_BAG_SHARE = 0.37  # 1 / e
 
 
@@ -27,8 +26,8 @@ def tree_seed(data: Training, purpose: str) -> State:
 
 def leaf_rows(data: Training) -> float:
     """Leaves must grow with the data for their means to converge, and more so when one arm is rare."""
-    rows = min(len(data.y), MOST_DRAWS)
-    return min(max(rows ** (1 / 3), 1 / min(data.share, 1 - data.share)), rows / 8)
+    rows = min(len(data.y), MAX_SAMPLES)
+    return min(max(rows ** (1 / 3), 1 / min(data.treated_share, 1 - data.treated_share)), rows / 8)
 
 
 def tree_count(data: Training, small: int, middling: int, large: int) -> int:
@@ -37,11 +36,11 @@ def tree_count(data: Training, small: int, middling: int, large: int) -> int:
 
 
 def grow_forest(
-    data: Training, name: str, trees: int, candidates: int, leaf: float, increasing: bool = False
+    data: Training, name: str, trees: int, max_features: int, leaf: float, increasing: bool = False
 ) -> Forest:
-    size, binned, residual = len(data.y), data.binned, data.y - data.share
+    size, binned, residual = len(data.y), data.binned, data.y - data.treated_share
     if data.clustered:  # a row's classmates in the bag would give its arm away
-        parts = [(data.outside(fold).astype(np.uint32), data.fold == fold) for fold in data.folds]
+        parts = [(data.train_rows(fold).astype(np.uint32), data.fold == fold) for fold in data.folds]
         trees = int(np.ceil(trees * OUT_OF_BAG_SHARE))
     else:
         parts = [(np.arange(size, dtype=np.uint32), np.ones(size, dtype=bool))]
@@ -50,10 +49,10 @@ def grow_forest(
 
     def grow(batch: tuple[int, int]) -> tuple[Floats, Rows, Floats]:
         (training, wanted), count = parts[batch[0]], min(BATCH_TREES, trees - batch[1])
-        growth = Growth(min(len(training), MOST_DRAWS), candidates, MAX_DEPTH, float(leaf), 1.0, increasing)
+        settings = TreeSettings(min(len(training), MAX_SAMPLES), max_features, MAX_DEPTH, float(leaf), 1.0, increasing)
         sums = np.zeros(size), np.zeros(size, dtype=np.uint32), np.zeros(len(binned.bins))
         state = tree_seed(data, f"{name} {batch}")
-        add_forest(binned.codes, binned.bins, residual, training, wanted, growth, count, state, *sums)
+        add_forest(binned.codes, binned.bins, residual, training, wanted, settings, count, state, *sums)
         return sums
 
     total, votes, gains = np.zeros(size), np.zeros(size), np.zeros(len(binned.bins))
@@ -64,10 +63,10 @@ def grow_forest(
             votes += more_votes
             gains += more_gains
         data.run.report(min(1, (first + at_once) / len(batches)))
-    return Forest(data.share + total / np.maximum(votes, 1), gains)
+    return Forest(data.treated_share + total / np.maximum(votes, 1), gains)
 
 
-def calibrated_forest(data: Training, name: str, trees: int, candidates: int) -> Floats:
-    """Averaging pulls a forest's probabilities toward the middle; calibration undoes that."""
-    probabilities = grow_forest(data, name, trees, candidates, leaf_rows(data)).probabilities
-    return calibrate(logit(0.98 * probabilities + 0.02 * data.share), data.y)
+def forest_probabilities(data: Training, name: str, trees: int, max_features: int) -> Floats:
+    """Averaging pulls a forest's probabilities toward the middle; Platt scaling undoes that."""
+    probabilities = grow_forest(data, name, trees, max_features, leaf_rows(data)).probabilities
+    return platt_scale(shrunk_logit(probabilities, data.treated_share), data.y)

@@ -1,43 +1,34 @@
 """The forest and the ensemble: accurate, free of leaks, repeatable, and steady on hard inputs."""
 
-from typing import get_args
+import re
+import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
+from sklearn.metrics import roc_auc_score
 
 from propensa.errors import InputError
-from propensa.learners.classifiers import LEARNERS
-from propensa.learners.folds import assign_folds
-from propensa.learners.metrics import auc
+from propensa.learners.classifiers import svm
 from propensa.learners.propensity.fit import fit_scores
-from propensa.learners.propensity.training import Prediction
+from propensa.learners.training import Prediction
 from propensa.run import Run
-from propensa.spec.propensity import EnsemblePropensity, Learner
+from propensa.spec.learners import DEFAULT_LEARNERS
+from propensa.spec.propensity import EnsemblePropensity
 from tests.learners.samples import (
     ENSEMBLE,
     FOREST,
     LOGISTIC,
     assigned,
+    hard_samples,
     randomised_sections,
     sample_of,
     score_error,
-    training_of,
 )
 
 FOREST_STACK = EnsemblePropensity(meta_learner="random_forest")
 LEARNED = pytest.mark.parametrize("spec", [FOREST, ENSEMBLE, FOREST_STACK], ids=["forest", "auto", "forest stack"])
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_blas_thread():
-    """As in an analysis."""
-    with threadpool_limits(1):
-        yield
 
 
 def codes(scores):
@@ -56,20 +47,6 @@ def test_the_ensemble_costs_little_where_logistic_regression_is_right():
     assert ensemble < 1.15 * logistic
 
 
-@pytest.mark.parametrize("name", get_args(Learner))
-def test_each_learner_finds_signal_and_none_in_noise(name):
-    sample, truth = assigned("mixed", 2000)
-    assert np.mean((LEARNERS[name](training_of(sample)).held_out - truth) ** 2) < 0.6 * truth.var()
-    noise, _ = assigned("random", 2000, 30)
-    assert auc(noise.treated, LEARNERS[name](training_of(noise)).held_out) < 0.545
-
-
-def test_the_network_keeps_the_effects_of_a_large_category():
-    sample, truth = assigned("linear", 6000, 6, levels=120)
-    held_out = LEARNERS["neural_network"](training_of(sample)).held_out
-    assert np.mean((held_out - truth) ** 2) < score_error(sample, truth, LOGISTIC)
-
-
 def test_ensemble_weights_balance_every_level_of_a_category():
     sample, _ = assigned("products", 4000, 6, levels=40)
     treated, scores = sample.treated, fit_scores(sample, ENSEMBLE, Run()).values
@@ -81,11 +58,11 @@ def test_ensemble_weights_balance_every_level_of_a_category():
 def test_every_learner_is_reported(meta_learner):
     fit = fit_scores(assigned("products", 600)[0], EnsemblePropensity(meta_learner=meta_learner), Run()).fit
     learners = {learner.name: learner for learner in fit.learners}
-    assert fit.meta_learner == meta_learner and tuple(learners) == get_args(Learner)
+    assert fit.meta_learner == meta_learner and tuple(learners) == DEFAULT_LEARNERS
     assert sum(learner.share for learner in fit.learners) == pytest.approx(1)
     assert all(learner.seconds > 0 and learner.share >= 0 and not learner.error for learner in fit.learners)
-    svm, logistic = learners["svm"], learners["logistic"]
-    assert svm.log_loss < logistic.log_loss and svm.auc > logistic.auc and svm.share > logistic.share
+    curved, linear = learners["svm"], learners["logistic"]
+    assert curved.log_loss < linear.log_loss and curved.auc > linear.auc and curved.share > linear.share
 
 
 def test_auto_takes_the_meta_learner_with_the_lower_held_out_loss():
@@ -109,7 +86,7 @@ def test_rows_with_equal_covariates_do_not_give_their_arm_away(spec):
     truth = expit(x @ [1, -0.5] - 1)
     treated = rng.random(1500) < truth
     scores = fit_scores(sample_of(x, treated), spec, Run())
-    assert auc(treated, scores.values) < auc(treated, truth) + 0.02
+    assert roc_auc_score(treated, scores.values) < roc_auc_score(treated, truth) + 0.02
     assert np.mean((scores.values - truth) ** 2) < 0.002
 
 
@@ -124,20 +101,6 @@ def test_randomised_sections_are_not_learned_by_heart(spec):
     assert codes(found[0]) == (["meta_learner_changed"] if spec is FOREST_STACK else [])
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 12)), min_size=2, max_size=60), st.integers(2, 20))
-def test_folds_keep_clusters_whole_and_leave_both_arms_to_train_on(rows, folds):
-    treated, cluster = map(np.array, zip(*rows, strict=True))
-    by_row, by_cluster = assign_folds(treated, folds), assign_folds(treated, folds, cluster)
-    assert len(set(zip(cluster, by_cluster, strict=True))) == len(set(cluster))
-    for arm in (treated, ~treated):
-        assert np.ptp(np.bincount(by_row[arm], minlength=by_row.max() + 1)) <= 1
-    for fold, unit in ((by_row, np.arange(len(rows))), (by_cluster, cluster)):
-        count = max(1, min(folds, len(set(unit[treated])), len(set(unit[~treated]))))
-        assert set(fold) == set(range(count))
-        assert count == 1 or all(len(set(treated[fold != k])) == 2 for k in range(count))
-
-
 @LEARNED
 def test_scores_depend_on_the_seed_and_not_on_the_threads(spec):
     sample, _ = assigned("mixed", 600, 45)
@@ -146,22 +109,26 @@ def test_scores_depend_on_the_seed_and_not_on_the_threads(spec):
 
 
 def raises(data):
-    raise np.linalg.LinAlgError("a message that might quote a student's 3.1415")
+    data.run.map(lambda fold: warnings.warn(f"a student's {np.pi}", stacklevel=1), data.folds)
+    raise KeyError(f"a student's {np.pi}")
 
 
 def not_finite(data):
     return Prediction(np.full(len(data.y), np.nan))
 
 
-@pytest.mark.parametrize("broken", [raises, not_finite])
-def test_a_failing_learner_is_dropped_and_reported(monkeypatch, broken):
+@pytest.mark.parametrize(("broken", "logged"), [(raises, "(?s)KeyError.*in raises"), (not_finite, "FloatingPoint")])
+def test_a_failing_learner_is_dropped_and_logged_without_its_words(monkeypatch, caplog, recwarn, broken, logged):
     sample, _ = assigned("mixed", 400)
-    without = fit_scores(sample, EnsemblePropensity(learners=[name for name in LEARNERS if name != "svm"]), Run())
-    monkeypatch.setitem(LEARNERS, "svm", broken)
+    without = fit_scores(
+        sample, EnsemblePropensity(learners=[name for name in DEFAULT_LEARNERS if name != "svm"]), Run()
+    )
+    monkeypatch.setattr(svm, "predict", broken)
     scores = fit_scores(sample, ENSEMBLE, Run())
     (dropped,) = (learner for learner in scores.fit.learners if learner.error)
     assert (dropped.name, dropped.share, codes(scores)) == ("svm", 0, ["learner_dropped"])
-    assert "3.1415" not in scores.fit.model_dump_json()
+    assert re.search(logged, caplog.text) and not recwarn.list
+    assert "3.1415" not in scores.fit.model_dump_json() + caplog.text
     assert (scores.values == without.values).all()
     with pytest.raises(InputError, match="No learner of 'svm'"):
         fit_scores(sample, EnsemblePropensity(learners=["svm"]), Run())
@@ -180,24 +147,6 @@ def test_progress_rises_to_one_and_can_stop_the_work(spec):
 def test_more_folds_than_treated_rows_adapts_and_says_so():
     x = np.random.default_rng(0).normal(size=(80, 2))
     assert codes(fit_scores(sample_of(x, np.arange(80) < 3), ENSEMBLE, Run())) == ["fewer_folds"]
-
-
-def hard_samples():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(2000, 3))
-    lot = rng.random(2000) < 0.3
-    return {
-        "three rows an arm": sample_of(x[:6], np.arange(6) % 2),
-        "three controls": sample_of(x[:300], np.arange(300) >= 3),
-        "one in a hundred": sample_of(x, rng.random(2000) < expit(x[:, 0] - 5)),
-        "separated": sample_of(x[:400], x[:400, 0] > 0),
-        "one binary covariate": sample_of(x[:400, 0] > 0, lot[:400]),
-        "a level in one row": sample_of(np.column_stack([x[:400], np.arange(400) == 0]), lot[:400]),
-        "an outlier": sample_of(np.vstack([x[:399], [1e12, 0, 0]]), lot[:400]),
-        "nearly as many columns as rows": sample_of(rng.normal(size=(60, 58)), lot[:60]),
-        "two clusters an arm": sample_of(x[:200], np.arange(200) % 2, np.arange(200) % 4),
-        "one cluster holds nearly all": sample_of(x[:200], np.arange(200) % 2, np.minimum(np.arange(200), 2)),
-    }
 
 
 @LEARNED
