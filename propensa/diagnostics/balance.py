@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from propensa.arrays import Bools, Floats
+from propensa.arrays import Bools, Floats, Ints
 from propensa.diagnostics.effect_sizes import baseline_effect_size, baseline_verdict
 from propensa.diagnostics.rare_values import described_groups, fewest_exceptions
 from propensa.result import BalanceRow, KeptAndDropped
@@ -23,7 +23,7 @@ class Groups:
     spare: Floats  # 1 - sum(w^2): what n - 1 is to n
 
     @classmethod
-    def of(cls, *weights: Floats | Bools) -> "Groups":
+    def of(cls, *weights: Floats) -> "Groups":
         shares = np.array(weights, dtype=float)
         shares /= shares.sum(axis=1, keepdims=True)
         return cls(shares, 1 - np.einsum("ij,ij->i", shares, shares))
@@ -75,7 +75,8 @@ class Balance:
     def __init__(self, sample: Sample, run: Run) -> None:
         self.treated, self.run = sample.treated, run if len(sample) > 20_000 else Run()
         self.variables = self.run.map(Variable, sample.covariates)
-        self.before = self._measure(Groups.of(self.treated, ~self.treated))
+        self.row_weights = sample.row_weights
+        self.before = self._measure(Groups.of(self.row_weights * self.treated, self.row_weights * ~self.treated))
 
     def _measure(self, groups: Groups) -> list[tuple[Floats, Floats, Floats]]:
         signed = groups.weights[0] - groups.weights[1]
@@ -86,11 +87,12 @@ class Balance:
 
         return self.run.map(measure, self.variables)
 
-    def table(self, weights: Floats, estimand: str) -> list[BalanceRow]:
+    def table(self, weights: Floats, estimand: str, groups: list[Ints] | None = None) -> list[BalanceRow]:
+        """Pass `described_groups` if they are known."""
         arms = [weights * self.treated, weights * ~self.treated]
         used = [int(np.count_nonzero(arm)) for arm in arms]
         after = self._measure(Groups.of(*arms, *([weights] if estimand == "ato" else [])))
-        groups = described_groups(self.treated, weights > 0)
+        groups = groups or described_groups(self.treated, weights > 0)
         rows = []
         for variable, *stages in zip(self.variables, self.before, after, strict=True):
             (_, raw, _), (means, variances, _) = stages
@@ -115,7 +117,7 @@ class Balance:
         return rows
 
     def kept_and_dropped(self, kept: Bools, dropped: Bools) -> list[KeptAndDropped]:
-        groups = Groups.of(kept, dropped, kept | dropped)
+        groups = Groups.of(*self.row_weights * [kept, dropped, kept | dropped])
         rows = []
         for variable in self.variables:
             means, variances = variable.moments(groups)

@@ -6,7 +6,9 @@ from itertools import combinations
 
 import numpy as np
 from scipy.special import chdtrc
+from scipy.stats import false_discovery_control
 
+from propensa.diagnostics.verdict import is_comparable
 from propensa.errors import Notice
 from propensa.inference.intervals import quantile
 from propensa.result import Estimate, Interval, OutcomeResult, Quantity, SubgroupLevel, SubgroupTest
@@ -17,11 +19,6 @@ FEWEST_TESTED_ROWS = 10
 
 def _margin(estimate: Estimate) -> float:
     return quantile(0.975, estimate.degrees_of_freedom) * (estimate.std_error or 0)
-
-
-def is_comparable(estimate: Estimate) -> bool:
-    """Whether it describes nearly all its target rows."""
-    return bool(estimate.std_error) and all(warning.code != "many_rows_dropped" for warning in estimate.warnings)
 
 
 def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
@@ -71,20 +68,14 @@ def compare_levels(name: str, levels: Sequence[SubgroupLevel]) -> SubgroupTest:
     return test
 
 
-def _benjamini_hochberg(family: Sequence[Estimate | SubgroupTest]) -> None:
-    ranked = sorted((member for member in family if member.p_value is not None), key=lambda m: m.p_value or 0)
-    smallest = 1.0
-    for rank, member in reversed(list(enumerate(ranked, 1))):
-        smallest = min(smallest, (member.p_value or 0) * len(ranked) / rank)
-        member.p_value_adjusted = smallest
-
-
 def adjust_p_values(outcomes: Sequence[OutcomeResult]) -> None:
-    """Each method is its own family: across outcomes, across an outcome's levels, and across its tests."""
+    """Benjamini-Hochberg, for each method apart: across outcomes, across an outcome's levels, and across its tests."""
     families: list[Sequence[Estimate | SubgroupTest]] = [[e for outcome in outcomes for e in outcome.estimates]]
     for outcome in outcomes:
         families.append([e for group in outcome.subgroups for level in group.levels for e in level.estimates])
         families.append([test for group in outcome.subgroups for test in group.tests])
     for family in families:
         for name in {member.name for member in family}:
-            _benjamini_hochberg([member for member in family if member.name == name])
+            tested = [member for member in family if member.name == name and member.p_value is not None]
+            for member, adjusted in zip(tested, false_discovery_control([m.p_value for m in tested]), strict=True):
+                member.p_value_adjusted = float(adjusted)

@@ -3,13 +3,20 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from scipy.special import logit, ndtr
 
-from propensa.arrays import Floats
-from propensa.result import BalanceRow, Effect, EffectSize
+from propensa.arrays import Bools, Floats
+from propensa.inference.intervals import quantile
+from propensa.methods.weighting import target_rows
+from propensa.result import BalanceRow, EffectSize, Estimate, Interval, Quantity
+from propensa.sample.arrays import Outcome
 
+# These two are the What Works Clearinghouse's.
 COX_SCALE = 1.65
+BASELINE_LIMITS = {"satisfied": 0.05, "adjustment_required": 0.25}
 FEWEST_FOR_ODDS = 10
+POWER = 0.8
 
 
 def pooled_sd(variances: Floats, counts: Sequence[int]) -> float:
@@ -23,14 +30,24 @@ def hedges_g(difference: float, sd: float, rows: int) -> float:
     return difference / sd * (1 - 3 / (4 * rows - 9))
 
 
-def effect_size(effect: Effect, sd: float, rows: int, binary: bool) -> EffectSize | None:
-    if not binary:
-        g = hedges_g(effect.estimate or 0, sd, rows)
-        return EffectSize(hedges_g=g, improvement_index=100 * (ndtr(g) - 0.5))
-    if not effect.odds_ratio or not effect.odds_ratio.estimate:
-        return None
-    cox = math.log(effect.odds_ratio.estimate) / COX_SCALE
-    return EffectSize(cox_index=cox, improvement_index=100 * (ndtr(cox) - 0.5))
+def add_effect_sizes(estimate: Estimate, outcome: Outcome, treated: Bools, described: Bools) -> float:
+    """Put the estimate on the scales that evaluators use. Returns the outcome's pooled SD in the rows described."""
+    arms = [outcome.y[described & arm] for arm in (treated, ~treated)]
+    sd = pooled_sd(np.array([arm.var(ddof=1) if len(arm) > 1 else 0 for arm in arms]), [len(arm) for arm in arms])
+    effect, freedom = estimate.estimate or 0, estimate.degrees_of_freedom
+    if not outcome.binary:
+        g = hedges_g(effect, sd, int(described.sum()))
+        estimate.effect_size = EffectSize(hedges_g=g, improvement_index=100 * (ndtr(g) - 0.5))
+    elif estimate.odds_ratio and estimate.odds_ratio.estimate:
+        cox = math.log(estimate.odds_ratio.estimate) / COX_SCALE
+        estimate.effect_size = EffectSize(cox_index=cox, improvement_index=100 * (ndtr(cox) - 0.5))
+    multiplier = quantile(0.975, freedom) + quantile(POWER, freedom)
+    estimate.minimum_detectable_effect = multiplier * (estimate.std_error or 0)
+    if outcome.binary and estimate.interval and estimate.estimand != "ato":
+        students = np.count_nonzero(target_rows(treated, estimate.estimand) & described)
+        limits = Interval(**{end: students * (limit or 0) for end, limit in estimate.interval})
+        estimate.additional_events = Quantity(estimate=students * effect, interval=limits)
+    return sd
 
 
 def baseline_effect_size(means: Floats, variances: Floats, counts: Sequence[int], binary: bool) -> float:
@@ -41,9 +58,7 @@ def baseline_effect_size(means: Floats, variances: Floats, counts: Sequence[int]
 
 
 def baseline_verdict(size: float) -> str:
-    if abs(size) <= 0.05:
-        return "satisfied"
-    return "adjustment_required" if abs(size) <= 0.25 else "not_satisfied"
+    return next((verdict for verdict, limit in BASELINE_LIMITS.items() if abs(size) <= limit), "not_satisfied")
 
 
 def study_verdict(balance: list[BalanceRow], adjusted: bool) -> str:

@@ -43,8 +43,9 @@ def overlap_warnings(overlap: Overlap | None) -> list[Notice]:
     """About all rows. Whether an estimate suffers depends on its estimand, and its own verdict says so."""
     if not overlap or not overlap.poor:
         return []
+    low, high = SAFE_SCORES["ate"]
     message = (
-        f"{overlap.extreme_share:.0%} of the rows have a score under 0.02 or over 0.98, so hardly anyone like them "
+        f"{overlap.extreme_share:.0%} of the rows have a score under {low} or over {high}, so hardly anyone like them "
         "is in the other arm. The data say little about the effect on such students."
     )
     return [Notice(code="limited_overlap", message=message)]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from propensa.inference.means import ArmMeans
+from propensa.inference.joint import ARMS, JointEstimate
 from propensa.result import ArmFigures, Effect, Interval, Ratio
 
 
@@ -20,13 +20,15 @@ def p_value(estimate: float, std_error: float, degrees_of_freedom: float = np.in
     return float(2 * (ndtr(t) if np.isinf(degrees_of_freedom) else stdtr(degrees_of_freedom, t)))
 
 
-def effect_of(means: ArmMeans, binary: bool) -> Effect:
+def effect_of(means: JointEstimate, binary: bool, arms: tuple[str, str] = ARMS) -> Effect:
+    """Of the first of `arms` against the second."""
     critical = quantile(0.975, means.degrees_of_freedom)
-    one, zero = means.treated, means.control
+    pair = [means.labels.index(arm) for arm in arms]
+    (one, zero), covariance = means.values[pair].tolist(), means.covariance[np.ix_(pair, pair)]
 
     def std_error(treated_slope: float, control_slope: float) -> float:
         slopes = np.array([treated_slope, -control_slope])
-        return float(np.sqrt(max(slopes @ means.covariance @ slopes, 0)))
+        return float(np.sqrt(max(slopes @ covariance @ slopes, 0)))
 
     def ratio(value: float, error: float) -> Ratio:
         with np.errstate(over="ignore"):

@@ -1,1 +1,1 @@
-"""Matching and weighting. Every method yields a `Design`, so balance and effects are written once."""
+"""Matching, weighting and outcome models. Each ends in a `MethodFit`, so all that follows is written once."""

@@ -1,4 +1,4 @@
-"""Exponential tilting: the weights nearest to given ones whose means hit a target."""
+"""Calibration by exponential tilting: the weights nearest to given ones whose means hit a target."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ class Calibration:
     converged: bool  # if not, the weights are finite but should not be used
 
 
-def calibrate(x: Floats, base: Floats, target: Floats, ridge: float | Floats = 0.0) -> Calibration:
+def calibrate_weights(x: Floats, base: Floats, target: Floats, ridge: float | Floats = 0.0) -> Calibration:
     """Weights proportional to base * exp(x @ tilt), by damped Newton steps on the dual.
 
     They minimise KL(weights, base) + sum_j gap_j^2 / (2 ridge_j), where gap = weights @ x - target.

@@ -31,7 +31,7 @@ def check_method(
     if kind and kind not in method.outcome_kinds:
         message = f"'{method.name}' serves {' and '.join(method.outcome_kinds)} outcomes, not {kind} ones."
         raise InputError("unsupported_method", message, pointer)
-    if weighted and not method.serves_weights():
+    if weighted and not method.serves_weights:
         message = f"'{method.name}' cannot use row weights. Use 'weighting' or 'doubly_robust'."
         raise InputError("unsupported_method", message, pointer)
     if rows is not None and (refusal := method.too_large(rows, covariates)):

@@ -22,7 +22,7 @@ def coarsen_and_match(sample: Sample, score: Floats, method: CoarsenedExact, run
             f"With {bins} bins a covariate, no treated row agrees with a control on every covariate. "
             "Use fewer 'bins' or fewer covariates, or 'matching' on the score.",
         )
-    return stratified(stratum, sample.treated, method.estimand)
+    return stratified(stratum, sample, method.estimand)
 
 
 def _coarsened(covariate: Covariate, bins: int) -> Ints:

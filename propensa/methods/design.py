@@ -1,24 +1,19 @@
-"""What matching or weighting yields."""
+"""What the methods yield."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from propensa.arrays import Floats, Ints
 from propensa.errors import Notice
-
-# M-estimation. Given each row's pull on some quantities with the weights fixed (rows x quantities),
-# the further pull that it has through the estimation of the weights.
-WeightModel = Callable[[Floats], Floats]
-
-
-def effective_size(weights: Floats) -> float:
-    """How many equally weighted rows these are worth."""
-    return float(weights.sum() ** 2 / (weights @ weights))
+from propensa.inference.joint import JointEstimate
+from propensa.inference.weights import WeightModel
+from propensa.result import OutcomeFit
 
 
 @dataclass(frozen=True)
 class Design:
-    weights: Floats  # 0 for a row that is left out
+    """The rows as matching or weighting would have them compared."""
+
+    weights: Floats  # they include the sample's row weights; 0 for a row that is left out
     sets: Ints | None = None  # matched set or stratum from 0, -1 for none
     paired: bool = False  # the sets are disjoint matched sets, and errors cluster on them
     pairs: tuple[Ints, Ints] | None = None  # positions of (seeking row, its match), one entry a match
@@ -27,3 +22,14 @@ class Design:
     caliper_width: float | None = None
     total_distance: float | None = None
     warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class MethodFit:
+    """Where every method ends."""
+
+    means: JointEstimate  # of the outcome in each arm, over the target rows
+    design: Design | None = None
+    adjustment: str | None = None  # the regression that followed the design
+    predictions: Floats | None = None  # arms x rows: an outcome model's potential-outcome predictions
+    model: OutcomeFit | None = None

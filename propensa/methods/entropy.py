@@ -4,9 +4,11 @@ import numpy as np
 
 from propensa.arrays import Bools, Floats
 from propensa.errors import InputError, Notice, listed
+from propensa.inference.weights import WeightModel
 from propensa.linear_algebra import weighted_gram
-from propensa.methods.calibration import calibrate
-from propensa.methods.design import Design, WeightModel
+from propensa.methods.calibration import calibrate_weights
+from propensa.methods.design import Design
+from propensa.methods.weighting import target_shares
 from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec.methods import EntropyBalancing
@@ -16,20 +18,16 @@ NOTABLE_GAP = 0.01  # in SDs
 
 
 def balance_entropy(sample: Sample, score: Floats, method: EntropyBalancing, run: Run) -> Design:
-    treated = sample.treated
-    if method.estimand == "ate":
-        arms, target = [treated, ~treated], sample.x.mean(axis=0)
-    else:
-        focal = treated if method.estimand == "att" else ~treated
-        arms, target = [~focal], focal @ sample.x / focal.sum()
-
-    weights = np.ones(len(sample))
+    estimand, treated = str(method.estimand), sample.treated
+    arms = {"att": [~treated], "atc": [treated], "ate": [treated, ~treated]}[estimand]
+    target = target_shares(sample, score, estimand) @ sample.x
+    weights = sample.row_weights.copy()
     exact = True
     for arm in arms:
-        x, even = _rows(sample.x, arm), np.ones(arm.sum())
-        fit = calibrate(x, even, target)
+        x, base = _rows(sample.x, arm), weights[arm]
+        fit = calibrate_weights(x, base, target)
         if not fit.converged:
-            exact, fit = False, calibrate(x, even, target, RELAXATION)
+            exact, fit = False, calibrate_weights(x, base, target, RELAXATION)
         weights[arm] = fit.weights * len(x)
         if not fit.converged:
             raise InputError(
@@ -56,18 +54,18 @@ def _rows(x: Floats, chosen: Bools) -> Floats:
 def _weight_model(x: Floats, target: Floats, weights: Floats, arms: list[Bools]) -> WeightModel:
     """Each arm's tilt solves sum w (x - target) = 0. The target counts as known, as in WeightIt."""
 
-    def further_pull(influence: Floats) -> Floats:
-        pull = np.zeros_like(influence)
+    def further_influence(influence: Floats) -> Floats:
+        further = np.zeros_like(influence)
         for arm in arms:
             gaps = _rows(x, arm)
             gaps -= target
             values, vectors = np.linalg.eigh(weighted_gram(gaps, weights[arm]))
             free = values > 1e-8 * len(gaps)  # a direction in which the arm does not vary has no parameter
             shift = (vectors[:, free] / values[free]) @ (vectors[:, free].T @ (gaps.T @ influence[arm]))
-            pull[arm] = -weights[arm, None] * (gaps @ shift)
-        return pull
+            further[arm] = -weights[arm, None] * (gaps @ shift)
+        return further
 
-    return further_pull
+    return further_influence
 
 
 def _unbalanced(sample: Sample, weights: Floats) -> list[str]:

@@ -8,10 +8,10 @@ from scipy.special import expit
 from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import InputError, Notice
 from propensa.inference.fit import Fit, fit_binary, fit_linear
-from propensa.inference.means import ArmMeans
-from propensa.inference.robust import robust_covariance
+from propensa.inference.joint import ARMS
+from propensa.inference.robust import robust_estimate
 from propensa.linear_algebra import independent_columns, weighted_gram
-from propensa.methods.design import Design
+from propensa.methods.design import Design, MethodFit
 from propensa.methods.weighting import target_rows
 from propensa.sample.arrays import Outcome, Sample
 from propensa.spec.methods import Adjustment
@@ -39,7 +39,7 @@ class Regressors:
         return self.matrix[:, : self.shared] @ slopes
 
 
-def choose_adjustment(
+def _choose_adjustment(
     wanted: Adjustment | None, estimand: str, sample: Sample, design: Design
 ) -> tuple[Adjustment, list[Notice]]:
     """The regression that was asked for, or the richest that the rows used can support."""
@@ -83,9 +83,10 @@ def regressors(x: Floats, used: Bools, treated: Bools, weights: Floats, adjustme
     return Regressors(matrix, gram, len(main), np.searchsorted(main, kept[len(main) :] - shared))
 
 
-def regression_means(
-    sample: Sample, outcome: Outcome, design: Design, estimand: str, adjustment: Adjustment
-) -> ArmMeans:
+def fit_regression(
+    sample: Sample, outcome: Outcome, design: Design, estimand: str, wanted: Adjustment | None
+) -> MethodFit:
+    adjustment, reduced = _choose_adjustment(wanted, estimand, sample, design)
     used = design.weights > 0
     weights, treated, y = design.weights[used], sample.treated[used], outcome.y[used]
     if np.ptp(y) == 0:
@@ -94,36 +95,28 @@ def regression_means(
     columns = regressors(sample.x, used, treated, weights, adjustment)
     fit, warnings = _fit(columns, y, weights, outcome, adjustment)
 
-    target = weights if estimand == "ato" else target_rows(treated, estimand).astype(float)
+    target = weights if estimand == "ato" else target_rows(treated, estimand) * sample.row_weights[used]
     target = target / target.sum()
-    means, gradients = [], []
+    values, gradients = [], []
     for arm in (True, False):
         predicted = columns.predict(arm, fit.coefficients)
         predicted = predicted if fit.linear else expit(predicted)
         slope = target if fit.linear else target * predicted * (1 - predicted)
-        means.append(float(target @ predicted))
+        values.append(float(target @ predicted))
         gradients.append(columns.under(arm, slope @ columns.matrix[:, : columns.shared]))
 
-    weight_model = design.weight_model
-    if weight_model is not None and not used.all():
-        weight_model = None  # its equations run over rows that this fit lacks
-    uncertainty = robust_covariance(
+    means = robust_estimate(
+        ARMS,
+        np.array(values),
+        np.column_stack(gradients),
         # Without covariates the logistic fit is this linear one, and takes the logistic correction.
         replace(fit, linear=False) if outcome.binary and adjustment == "none" else fit,
-        np.column_stack(gradients),
-        treated,
-        cluster=None if sample.cluster is None else sample.cluster[used],
+        sample,
+        used,
         sets=design.sets[used] if design.paired and design.sets is not None else None,
-        weight_model=weight_model,
+        weight_model=design.weight_model if used.all() else None,  # its equations run over all rows
     )
-    return ArmMeans(
-        means[0],
-        means[1],
-        uncertainty.covariance,
-        uncertainty.method,
-        uncertainty.degrees_of_freedom,
-        warnings,
-    )
+    return MethodFit(replace(means, warnings=(*reduced, *warnings)), design, adjustment)
 
 
 def _fit(

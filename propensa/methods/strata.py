@@ -8,6 +8,7 @@ import pandas as pd
 from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import Notice
 from propensa.methods.design import Design
+from propensa.sample.arrays import Sample
 
 
 def crossed(columns: Iterable[Ints], rows: int) -> Ints:
@@ -29,13 +30,14 @@ def arm_sizes(stratum: Ints, treated: Bools) -> tuple[Ints, Ints]:
     return treated_rows, everyone - treated_rows
 
 
-def stratified(stratum: Ints, treated: Bools, estimand: str | None, warnings: tuple[Notice, ...] = ()) -> Design:
+def stratified(stratum: Ints, sample: Sample, estimand: str | None, warnings: tuple[Notice, ...] = ()) -> Design:
     """Give both arms the target rows' spread over the strata. A stratum that lacks an arm is left out."""
-    treated_rows, controls = arm_sizes(stratum, treated)
+    treated, row_weights = sample.treated, sample.row_weights
+    treated_rows, controls = (np.bincount(stratum, row_weights * arm) for arm in (treated, ~treated))
     complete = (treated_rows > 0) & (controls > 0)
     target = treated_rows if estimand == "att" else controls if estimand == "atc" else treated_rows + controls
     own_arm = np.where(treated, treated_rows[stratum], controls[stratum])
-    weights = (target * complete)[stratum] / own_arm
+    weights = row_weights * (target * complete)[stratum] / own_arm
     sets = np.where(complete, np.cumsum(complete) - 1, -1)[stratum]
     return Design(averaging_one(weights, treated), sets, warnings=warnings)
 

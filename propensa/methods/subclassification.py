@@ -3,8 +3,8 @@
 import numpy as np
 
 from propensa.arrays import Floats, Ints
-from propensa.diagnostics.overlap import common_support
 from propensa.errors import InputError, Notice
+from propensa.inference.weights import weighted_quantiles
 from propensa.methods.design import Design
 from propensa.methods.strata import arm_sizes, stratified
 from propensa.methods.weighting import target_rows
@@ -14,13 +14,15 @@ from propensa.spec.methods import Subclassification
 
 
 def subclassify(sample: Sample, score: Floats, method: Subclassification, run: Run) -> Design:
-    target = score[target_rows(sample.treated, str(method.estimand))]
-    cuts = np.quantile(target, np.arange(1, method.subclasses) / method.subclasses)
+    target = target_rows(sample.treated, str(method.estimand))
+    levels = np.arange(1, method.subclasses) / method.subclasses
+    cuts = weighted_quantiles(score[target], levels, sample.row_weights[target])
     stratum = np.searchsorted(cuts, score, side="right")  # closed on the left
     stratum = _merged(*arm_sizes(stratum, sample.treated))[stratum]
 
     formed = int(stratum.max()) + 1
-    if formed == 1 and not common_support(score, sample.treated)[2].any():
+    ones, zeros = score[sample.treated], score[~sample.treated]
+    if formed == 1 and (ones.min() > zeros.max() or zeros.min() > ones.max()):
         raise InputError(
             "no_matches",
             "No subclass holds both treated rows and controls, because their scores do not overlap. "
@@ -31,7 +33,7 @@ def subclassify(sample: Sample, score: Floats, method: Subclassification, run: R
         message=f"Only {formed} of the {method.subclasses} subclasses could be formed: those without both "
         "treated rows and controls were merged with a neighbour. Check the balance, or ask for fewer.",
     )
-    return stratified(stratum, sample.treated, method.estimand, (merged,) if formed < method.subclasses else ())
+    return stratified(stratum, sample, method.estimand, (merged,) if formed < method.subclasses else ())
 
 
 def _merged(treated_rows: Ints, controls: Ints) -> Ints:

@@ -23,7 +23,7 @@ from propensa.sample.names import needed_columns
 from propensa.sample.roles import Roles, read_roles
 from propensa.simulation import simulate
 from propensa.spec import Spec
-from propensa.studies.two_arms.outcomes import Analysed, analyse_outcomes, unanswered
+from propensa.studies.two_arms.outcomes import OutcomeOutput, analyse_outcomes, unanswered
 from propensa.summary import summarize
 from propensa.table.frame import from_frame
 
@@ -43,9 +43,13 @@ def analyze(
     *,
     threads: int | None = None,
     progress: Progress | None = None,
+    **reading: Any,
 ) -> Result:
-    """Estimate the effects that `spec` asks for. Raises `InputError` if there is no estimate at all."""
-    return analyze_with_rows(dataframe, spec, threads=threads, progress=progress).result
+    """Estimate the effects that `spec` asks for. Raises `InputError` if there is no estimate at all.
+
+    `reading` takes an upload's `missing_values`, `skip_rows`, `keep_rows` and `column_types`.
+    """
+    return analyze_with_rows(dataframe, spec, threads=threads, progress=progress, **reading).result
 
 
 def analyze_with_rows(
@@ -54,10 +58,11 @@ def analyze_with_rows(
     *,
     threads: int | None = None,
     progress: Progress | None = None,
+    **reading: Any,
 ) -> Analysis:
     """As `analyze`, with each row's score, weights, matched sets and effects beside the result."""
     spec = spec if isinstance(spec, Spec) else Spec.from_request(spec)
-    table = from_frame(dataframe, needed_columns(spec, [str(name).strip() for name in dataframe.columns]))
+    table = from_frame(dataframe, needed_columns(spec, [str(name).strip() for name in dataframe.columns]), **reading)
     return run_analysis(table, spec, threads=threads, progress=progress)
 
 
@@ -77,14 +82,14 @@ def run_analysis(
     with _thread_pools().limit(limits=1):
         check_methods(spec, None if spec.where else len(table))
         roles = read_roles(table, spec, run)
-        analysed = _analyse(roles, spec, run.part(0.02, 0.98))
-    outcomes = [found.result for found in analysed]
+        outputs = _analyse(roles, spec, run.part(0.02, 0.98))
+    outcomes = [found.result for found in outputs]
     if all(outcome.error for outcome in outcomes) and (error := outcomes[0].error):
         raise InputError(error.code, error.message, columns=error.columns)
 
     clock("finishing", 0.98)
     tables = []
-    for column, found in zip(roles.outcomes, analysed, strict=True):
+    for column, found in zip(roles.outcomes, outputs, strict=True):
         if not column.error:
             reasons = reasons_by_row(roles, column, found)
             found.result.sample = count_sample(roles, reasons, found)
@@ -103,9 +108,9 @@ def run_analysis(
     return Analysis(result, pa.concat_tables(tables, promote_options="default"))
 
 
-def _analyse(roles: Roles, spec: Spec, run: Run) -> list[Analysed]:
+def _analyse(roles: Roles, spec: Spec, run: Run) -> list[OutcomeOutput]:
     """Outcomes with the same rows share one score and one matching."""
-    analysed = [unanswered(column, column.error) for column in roles.outcomes]
+    outputs = [unanswered(column, column.error) for column in roles.outcomes]
     groups: list[tuple[Ints, list[int]]] = []
     for i, column in enumerate(roles.outcomes):
         if not column.error:
@@ -118,8 +123,8 @@ def _analyse(roles: Roles, spec: Spec, run: Run) -> list[Analysed]:
     for (index, members), part in zip(groups, run.split([1 + len(members) for _, members in groups]), strict=True):
         columns = [roles.outcomes[i] for i in members]
         for i, found in zip(members, analyse_outcomes(roles, index, columns, spec, part), strict=True):
-            analysed[i] = found
-    return analysed
+            outputs[i] = found
+    return outputs
 
 
 @cache

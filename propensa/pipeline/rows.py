@@ -7,7 +7,7 @@ from propensa.arrays import Bools, Floats, Ints
 from propensa.diagnostics.overlap import arm_counts
 from propensa.result import Exclusion, SampleCounts
 from propensa.sample.roles import OutcomeColumn, Roles
-from propensa.studies.two_arms.outcomes import Analysed
+from propensa.studies.two_arms.outcomes import OutcomeOutput
 
 REASONS = (
     "filtered",
@@ -28,7 +28,7 @@ def usable_rows(roles: Roles, column: OutcomeColumn) -> Ints:
     return np.flatnonzero(roles.eligible() & ~np.isnan(column.y))
 
 
-def reasons_by_row(roles: Roles, column: OutcomeColumn, found: Analysed) -> Ints:
+def reasons_by_row(roles: Roles, column: OutcomeColumn, found: OutcomeOutput) -> Ints:
     """For each row of the table, its position in `REASONS`, or `INCLUDED`."""
     reasons = np.full(len(roles.rows), INCLUDED)
     if found.study:
@@ -41,7 +41,7 @@ def reasons_by_row(roles: Roles, column: OutcomeColumn, found: Analysed) -> Ints
     return in_table
 
 
-def count_sample(roles: Roles, reasons: Ints, found: Analysed) -> SampleCounts:
+def count_sample(roles: Roles, reasons: Ints, found: OutcomeOutput) -> SampleCounts:
     counts = np.bincount(reasons[reasons != INCLUDED], minlength=len(REASONS))
     cluster = found.study.kept.sample.cluster if found.study else None
     return SampleCounts(
@@ -51,7 +51,7 @@ def count_sample(roles: Roles, reasons: Ints, found: Analysed) -> SampleCounts:
     )
 
 
-def row_table(roles: Roles, reasons: Ints, found: Analysed) -> pa.Table:
+def row_table(roles: Roles, reasons: Ints, found: OutcomeOutput) -> pa.Table:
     """Every row of the table, in its order."""
     total = roles.table_rows
 
@@ -73,12 +73,12 @@ def row_table(roles: Roles, reasons: Ints, found: Analysed) -> pa.Table:
     if found.study:
         columns["propensity"] = placed(found.study.whole.score, found.study.whole.sample.rows)
         rows = found.study.kept.sample.rows
-        for answer in found.answers:
-            name = answer.estimate.name
-            if answer.weights is not None:
-                columns[f"weight_{name}"] = placed(answer.weights, rows)
-            if answer.sets is not None:
-                columns[f"set_{name}"] = placed(answer.sets + 1, rows, answer.sets >= 0)
-            if answer.effects is not None:
-                columns[f"effect_{name}"] = placed(answer.effects, rows, ~np.isnan(answer.effects))
+        for method in found.methods:
+            name = method.estimate.name
+            if method.weights is not None:
+                columns[f"weight_{name}"] = placed(method.weights, rows)
+            if method.sets is not None:
+                columns[f"set_{name}"] = placed(method.sets + 1, rows, method.sets >= 0)
+            if method.effects is not None:
+                columns[f"effect_{name}"] = placed(method.effects, rows, ~np.isnan(method.effects))
     return pa.table(columns)

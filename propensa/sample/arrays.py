@@ -1,6 +1,9 @@
 """The prepared sample."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import Notice
@@ -45,6 +48,11 @@ class Sample:
     codes: dict[str, Ints] = field(default_factory=dict)  # level codes of each `exact` column
     given_score: Floats | None = None  # the user's own propensity scores
     warnings: tuple[Notice, ...] = ()
+    weights: Floats | None = None  # how many students each row stands for: positive, with a mean of 1
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     def __len__(self) -> int:
         return len(self.rows)

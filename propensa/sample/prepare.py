@@ -16,8 +16,8 @@ FEWEST_ROWS = 3  # in each arm
 MOST_TERMS = 3000
 
 
-def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
-    """The sample of these rows of `roles`, and `index` again in the sample's order."""
+def prepare(roles: Roles, index: Ints, run: Run, weights: Floats | None = None) -> tuple[Sample, Ints]:
+    """The sample of these rows of `roles`, and `index` again in the sample's order. `weights` are over all rows."""
     treated = roles.treated[index]
     _require_both_arms(treated)
     warnings: list[Notice] = []
@@ -34,7 +34,7 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
 
     terms = _terms(covariates)
     while True:  # twice if a term is redundant, since it must not even move the order
-        order = _fair_order(roles, index, covariates, terms, run)
+        order = _fair_order(roles, index, covariates, terms, weights, run)
         ordered = [replace(covariate, values=covariate.values.take(order)) for covariate in covariates]
         x, center, scale = _standardized(ordered, terms, len(index))
         independent = independent_columns(x.T @ x)
@@ -60,6 +60,7 @@ def prepare(roles: Roles, index: Ints, run: Run) -> tuple[Sample, Ints]:
         codes={name: codes[index] for name, codes in roles.exact.items()},
         given_score=None if roles.given_score is None else roles.given_score[index],
         warnings=tuple(warnings),
+        weights=None if weights is None else weights[index] / weights[index].mean(),
     )
     return sample, index
 
@@ -137,7 +138,9 @@ def _terms(covariates: list[Covariate]) -> list[Source]:
     return terms
 
 
-def _fair_order(roles: Roles, index: Ints, covariates: list[Covariate], terms: list[Source], run: Run) -> Ints:
+def _fair_order(
+    roles: Roles, index: Ints, covariates: list[Covariate], terms: list[Source], weights: Floats | None, run: Run
+) -> Ints:
     """Sort the rows by their content, then shuffle them: random, yet the same for any order of the file."""
     # One random projection sorts whole rows, and a last-digit difference between file formats leaves it alone.
     key, scaled = roles.treated[index].astype(float), np.empty(len(index))
@@ -149,7 +152,7 @@ def _fair_order(roles: Roles, index: Ints, covariates: list[Covariate], terms: l
         key += scaled
     order = np.argsort(key)
     if (np.diff(key[order]) == 0).any():
-        others = [roles.students, roles.cluster, roles.given_score, *roles.exact.values()]
+        others = [roles.students, roles.cluster, roles.given_score, weights, *roles.exact.values()]
         others += [outcome.y for outcome in reversed(roles.outcomes)]
         order = np.lexsort([*(other[index] for other in others if other is not None), key])
     return order[run.rng("row order").permutation(len(order))]

@@ -14,15 +14,12 @@ Adjustment = Literal["none", "additive", "interacted"]
 class BaseMethod(Strict):
     estimands: ClassVar[tuple[Estimand, ...]] = ("att", "ate", "atc")
     outcome_kinds: ClassVar[tuple[str, ...]] = ("continuous", "binary")
+    serves_weights: ClassVar[bool] = False  # whether the sample's row weights enter its estimate, errors and balance
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 _.+-]*$", max_length=64)] | None = Field(
         None, description="Names the estimate and its columns in `/rows`. Unique; by default the type."
     )
     estimand: Estimand | None = Field(None, description="Overrules the spec's estimand for this method.")
-
-    def serves_weights(self) -> bool:
-        """Whether the sample's row weights enter its estimate, errors and balance."""
-        return False
 
     def too_large(self, rows: int, covariates: int) -> str | None:
         """Why it cannot take a sample of this size and what can, or None."""
@@ -65,6 +62,7 @@ class Weighting(DesignMethod):
     """Inverse probability of treatment weights."""
 
     estimands = get_args(Estimand)
+    serves_weights = True
 
     type: Literal["weighting"] = Field("weighting", description="The kind of method.")
     stabilize: bool = Field(True, description="Multiply `ate` weights by each arm's share of the rows.")
@@ -127,11 +125,15 @@ class Matching(DesignMethod):
 class EntropyBalancing(DesignMethod):
     """The most even weights that balance every covariate's mean exactly."""
 
+    serves_weights = True
+
     type: Literal["entropy_balancing"] = Field("entropy_balancing", description="The kind of method.")
 
 
 class Subclassification(DesignMethod):
     """Strata cut at quantiles of the score."""
+
+    serves_weights = True
 
     type: Literal["subclassification"] = Field("subclassification", description="The kind of method.")
     subclasses: int = Field(6, ge=2, le=1000, description="How many strata.")
@@ -139,6 +141,8 @@ class Subclassification(DesignMethod):
 
 class CoarsenedExact(DesignMethod):
     """Exact matching on binned covariates."""
+
+    serves_weights = True
 
     type: Literal["coarsened_exact"] = Field("coarsened_exact", description="The kind of method.")
     bins: Annotated[int, Field(ge=2, le=1000)] | None = Field(
@@ -210,6 +214,7 @@ class DoublyRobust(BaseMethod):
     """BART on the covariates and the score, corrected by score weights calibrated to balance."""
 
     estimands = get_args(Estimand)
+    serves_weights = True
 
     type: Literal["doubly_robust"] = Field("doubly_robust", description="The kind of method.")
 
@@ -217,7 +222,18 @@ class DoublyRobust(BaseMethod):
         return workload.bart_seconds(rows, terms, binary)
 
 
+class Aipw(BaseMethod):
+    """Cross-fitted augmented inverse probability weighting, with an interval for the wider population."""
+
+    serves_weights = True
+
+    type: Literal["aipw"] = Field("aipw", description="The kind of method.")
+
+    def seconds(self, rows: int, terms: int, binary: bool) -> float:
+        return 0.6 * workload.bart_seconds(rows, terms, binary)  # five short chains: 0.4 to 0.5 of the sweeps
+
+
 Method = Annotated[
-    DoublyRobust | Weighting | Matching | EntropyBalancing | Subclassification | CoarsenedExact | OutcomeModel,
+    DoublyRobust | Aipw | Weighting | Matching | EntropyBalancing | Subclassification | CoarsenedExact | OutcomeModel,
     Field(discriminator="type"),
 ]

@@ -1,9 +1,10 @@
 """Lets one method, outcome or subgroup level fail while the rest answer."""
 
 import logging
-import traceback
 from collections.abc import Callable
 from typing import TypeVar
+
+from numpy.linalg import LinAlgError
 
 from propensa.errors import InputError, Notice
 
@@ -12,13 +13,14 @@ log = logging.getLogger(__name__)
 
 
 def attempt(work: Callable[[], T]) -> T | Notice:
-    """The work's answer, or why it has none."""
+    """The work's answer, or why these rows have none. Any other exception is a bug, and passes through."""
     try:
         return work()
     except InputError as error:
         return error.notice
-    except (ArithmeticError, ValueError) as error:
-        # Only the place is logged: the message may quote a student's values.
-        log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-        message = f"The computation broke down on these rows ({type(error).__name__}). Try another method."
+    except (ArithmeticError, LinAlgError) as error:
+        # A blank twin, so that no handler can print a message or a cause that quotes a student's values.
+        kind = type(error)
+        log.error("A computation broke down", exc_info=kind.__new__(kind).with_traceback(error.__traceback__))
+        message = f"The computation broke down on these rows ({kind.__name__}). Try another method."
         return Notice(code="computation_failed", message=message)

@@ -10,12 +10,12 @@ import pytest
 from scipy import stats
 from scipy.signal import lfilter
 
-from benchmarks.bart_speed import friedman, reference_case, run_propensa
 from propensa.kernels.bart.chain import Chain, Data, Prior
 from propensa.kernels.bart.convergence import convergence
 from propensa.kernels.bart.grid import make_grid
 from propensa.kernels.bart.mixed import MixedTerms
 from propensa.kernels.bart.sweeps import run_sweeps
+from tests.kernels.friedman import friedman, reference_case, run_propensa
 
 
 def split_probability(depth):

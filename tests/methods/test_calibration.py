@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from propensa.methods.calibration import calibrate
+from propensa.methods.calibration import calibrate_weights
 from propensa.methods.entropy import balance_entropy
 from propensa.run import Run
 from propensa.spec.methods import EntropyBalancing
@@ -32,7 +32,7 @@ def test_the_weights_solve_the_primal_problem(ridge):
 
     exact = {"type": "eq", "fun": lambda weights: np.append((weights @ x - target)[~soft], weights.sum() - 1)}
     expected = minimize(loss, base / base.sum(), method="SLSQP", bounds=[(1e-9, 1)] * 25, constraints=exact, tol=1e-14)
-    fit = calibrate(x, base, target, ridge)
+    fit = calibrate_weights(x, base, target, ridge)
     assert fit.converged
     assert fit.weights == pytest.approx(expected.x, abs=1e-6)
 
@@ -44,15 +44,15 @@ def test_constant_collinear_and_rescaled_columns_change_nothing():
     def padded(x):
         return np.column_stack([x * [1e6, 1, 1e-4], x[:, 0] - x[:, 1], np.full(len(x), 0.1)])
 
-    fit = calibrate(padded(x), base, padded(target[None])[0])
+    fit = calibrate_weights(padded(x), base, padded(target[None])[0])
     assert fit.converged
-    assert fit.weights == pytest.approx(calibrate(x, base, target).weights, rel=1e-7)
+    assert fit.weights == pytest.approx(calibrate_weights(x, base, target).weights, rel=1e-7)
 
 
 def test_a_level_that_the_target_lacks_loses_its_weight():
     x, base = arm()
     rare = x[:, 2] > 1
-    fit = calibrate(np.column_stack([x[:, :2], rare]), base, np.array([0.3, 0.3, 0]))
+    fit = calibrate_weights(np.column_stack([x[:, :2], rare]), base, np.array([0.3, 0.3, 0]))
     assert fit.converged
     assert fit.weights[rare].sum() < 1e-9
 
@@ -61,7 +61,7 @@ def test_a_level_that_the_target_lacks_loses_its_weight():
 def test_an_impossible_target_is_reported_and_a_ridge_relaxes_it(extra):
     x, base = arm()
     x, target = np.column_stack([x, extra(x)]), np.array([0.1, 0.2, 0.2, 0.5])
-    strict, relaxed = calibrate(x, base, target), calibrate(x, base, target, 1e-3)
+    strict, relaxed = calibrate_weights(x, base, target), calibrate_weights(x, base, target, 1e-3)
     assert not strict.converged
     assert strict.weights.sum() == pytest.approx(1)
     assert relaxed.converged
@@ -70,7 +70,7 @@ def test_an_impossible_target_is_reported_and_a_ridge_relaxes_it(extra):
 
 def test_base_weights_that_span_many_magnitudes_still_converge():
     x, _ = arm()
-    fit = calibrate(x, np.exp(12 * x[:, 0]), np.zeros(3))
+    fit = calibrate_weights(x, np.exp(12 * x[:, 0]), np.zeros(3))
     assert fit.converged
     assert fit.weights @ x == pytest.approx(0, abs=1e-9)
 

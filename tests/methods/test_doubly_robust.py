@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
-from benchmarks import rare_treatment
-from propensa.methods.outcome_models.basis_terms import find_curves
+from propensa.methods.outcome_models.basis_terms import find_basis_terms
 from propensa.sample.arrays import Sample
 from tests.methods.studies import COVARIATES, ask, study, truth
 
@@ -57,10 +57,13 @@ def test_balance_that_cannot_be_reached_is_relaxed_not_forced():
 
 
 def test_a_rare_treatment_keeps_its_sign_and_reports_poor_overlap():
-    table, effects, _ = rare_treatment.draw_study(0, rows=3000)
-    assert table.y[table.treated].mean() < table.y.mean()
-    found, _ = ask(table.rename(columns={"treated": "t"}), DEFAULT, covariates=list(table)[:-2], estimand="ate")
-    assert abs(found.estimate - effects.mean()) < min(3 * found.std_error, effects.mean())
+    rng = np.random.default_rng(6)
+    table = study(3000)
+    table["t"] = rng.random(3000) < expit(-3.8 - 1.7 * table.a)
+    table["y"] = table.a + np.sin(table.b) / 3 + 0.4 * table.t + 0.7 * rng.normal(size=3000)
+    assert table.t.mean() < 0.08 and table.y[table.t].mean() < table.y.mean()
+    found, _ = ask(table, DEFAULT, estimand="ate")
+    assert abs(found.estimate - 0.4) < min(3 * found.std_error, 0.4)
     assert "poor_overlap" in {warning.code for warning in found.warnings}
 
 
@@ -88,14 +91,14 @@ def test_a_product_is_found_among_many_terms_and_little_in_noise():
     rng = np.random.default_rng(4)
     x, noise = rng.normal(size=(2000, 25)), rng.normal(size=2000)
     sample, everyone = sample_of(x, rng.random(2000) < 0.4), np.ones(2000, bool)
-    curves = find_curves(sample, x[:, 3] * x[:, 17] + x[:, 0] + noise, everyone)
-    assert np.corrcoef(curves[:, 0], x[:, 3] * x[:, 17])[0, 1] > 0.99
-    assert find_curves(sample, x[:, 0] + noise, everyone).shape[1] <= 2
+    basis = find_basis_terms(sample, x[:, 3] * x[:, 17] + x[:, 0] + noise, everyone)
+    assert np.corrcoef(basis[:, 0], x[:, 3] * x[:, 17])[0, 1] > 0.99
+    assert find_basis_terms(sample, x[:, 0] + noise, everyone).shape[1] <= 2
 
 
-def test_curves_are_chosen_without_the_held_out_outcomes():
+def test_basis_terms_are_chosen_without_the_held_out_outcomes():
     rng = np.random.default_rng(5)
     x, training = rng.normal(size=(1000, 5)), np.arange(1000) % 2 == 0
     sample, y = sample_of(x, rng.random(1000) < 0.4), x[:, 0] ** 2 + rng.normal(size=1000)
     other = np.where(training, y, 10 * x[:, 1] * x[:, 2])
-    assert np.array_equal(find_curves(sample, y, training), find_curves(sample, other, training))
+    assert np.array_equal(find_basis_terms(sample, y, training), find_basis_terms(sample, other, training))

@@ -25,8 +25,8 @@ def spec(**changes):
     return roles | {"propensity": {"model": "logistic"}, "methods": QUICK} | changes
 
 
-def analyse(table, **changes):
-    return propensa.analyze(table, spec(**changes), threads=1)
+def analyse(table, missing_values=None, **changes):
+    return propensa.analyze(table, spec(**changes), threads=1, missing_values=missing_values or {})
 
 
 def codes(found):
@@ -38,10 +38,10 @@ def first_treated(table, count=1):
 
 
 @pytest.mark.parametrize(("seed", "code"), [(2, 99), (3, 99), (5, 999)])
-def test_one_missing_value_code_makes_no_finding(seed, code):
+def test_one_missing_value_code_taken_as_real_makes_no_finding(seed, code):
     table = students(seed=seed, effect=0)
     table.loc[first_treated(table), "y"] = code
-    result = analyse(table, methods=None)
+    result = analyse(table, missing_values={"y": []}, methods=None)
     for estimate in result.outcomes[0].estimates[:2]:
         assert estimate.p_value > 0.05 and not estimate.reliable and "dominant_outcome" in codes(estimate)
     assert "a single extreme value" in result.summary

@@ -8,7 +8,7 @@ from propensa.arrays import Floats
 from propensa.errors import InputError
 from propensa.inference.fit import fit_linear
 from propensa.inference.intervals import p_value
-from propensa.inference.robust import robust_covariance
+from propensa.inference.robust import robust_estimate
 from propensa.linear_algebra import independent_columns
 from propensa.result import Coefficient
 from propensa.sample.arrays import Outcome, Sample
@@ -62,11 +62,12 @@ def regress(sample: Sample, outcome: Outcome, axes: Floats | None = None) -> Lea
         )
     y = outcome.y - outcome.y.mean()
     fit = fit_linear(design, y, np.ones(rows), gram)
-    uncertainty = robust_covariance(fit, np.eye(len(gram))[:, 1:], sample.treated, sample.cluster)
+    labels = [str(j) for j in range(columns + 1)]
+    slopes = robust_estimate(labels, fit.coefficients[1:], np.eye(len(gram))[:, 1:], fit, sample)
     return LeastSquares(
-        slopes=fit.coefficients[1:],
-        std_errors=np.sqrt(np.diag(uncertainty.covariance)),
+        slopes=slopes.values,
+        std_errors=slopes.std_errors,
         standardizer=np.sqrt(np.diag(gram)[1:] / (y @ y)),
-        degrees_of_freedom=uncertainty.degrees_of_freedom,
+        degrees_of_freedom=slopes.degrees_of_freedom,
         r_squared=float(1 - fit.residuals @ fit.residuals / (y @ y)),
     )

@@ -30,13 +30,12 @@ def schedule(rows: int) -> Schedule:
     return Schedule(80, 125, 50, 25) if rows <= MANY_ROWS else Schedule(50, 50, 35, 10)
 
 
-class Surfaces:
+class PotentialOutcomes:
     """The expected outcomes with and without the treatment: from one chain, or from one for each arm."""
 
     def __init__(self, data: Data, treated: Bools, training: Bools, prior: Prior, rng: np.random.Generator) -> None:
         parts = [training & treated, training & ~treated] if data.treated is None else [training]
         self.chains = [Chain(data, part, prior, rng) for part in parts]
-        self.treated = treated
 
     def advance(self, steps: int) -> None:
         for chain in self.chains:
@@ -50,53 +49,41 @@ class Surfaces:
         return self.chains[0].predict_both_arms()
 
 
-class Tally:
-    """One chain's running sums, and the few figures that are kept of each draw."""
-
-    def __init__(self, rows: int) -> None:
-        self.sums = np.zeros((2, rows))
-        self.figures: list[Floats] = []
-
-
-@dataclass(frozen=True)
-class Posterior:
-    surfaces: Floats  # 2 x rows: the expected outcomes if treated, and if not
-    figures: Floats  # chains x draws x figures
-
-
 class Sampler:
     def __init__(self, data: Data, treated: Bools, prior: Prior, run: Run) -> None:
         self.rows, self.schedule = len(treated), schedule(len(treated))
         everyone = np.ones(self.rows, bool)
-        self.chains = [Surfaces(data, treated, everyone, prior, rng) for rng in run.rng("bart").spawn(CHAINS)]
+        self.chains = [PotentialOutcomes(data, treated, everyone, prior, rng) for rng in run.rng("bart").spawn(CHAINS)]
 
     def warm_up(self, run: Run) -> None:
         for stage in range(STAGES):
             run.map(lambda chain: chain.advance(self.schedule.warm_up // STAGES), self.chains)
             run.report((stage + 1) / STAGES)
 
-    def draw(self, spacing: int, measure: Callable[[Floats], Floats], run: Run) -> Posterior:
-        """A fresh round of draws, `spacing` steps apart. `measure` turns one draw's surfaces into its figures."""
+    def draw(self, spacing: int, measure: Callable[[Floats], Floats], run: Run) -> tuple[Floats, Floats]:
+        """A fresh round of draws, `spacing` steps apart: their mean predictions, and chains x draws x figures.
 
-        def extend(pair: tuple[Surfaces, Tally]) -> None:
-            chain, tally = pair
+        `measure` turns one draw's predictions into its figures.
+        """
+        sums = np.zeros((CHAINS, 2, self.rows))
+        figures: list[list[Floats]] = [[] for _ in self.chains]
+
+        def extend(chain: int) -> None:
             for _ in range(self.schedule.draws // STAGES):
-                chain.advance(spacing)
-                surfaces = chain.predict()
-                tally.sums += surfaces
-                tally.figures.append(measure(surfaces))
+                self.chains[chain].advance(spacing)
+                predictions = self.chains[chain].predict()
+                sums[chain] += predictions
+                figures[chain].append(measure(predictions))
 
-        tallies = [Tally(self.rows) for _ in self.chains]
         for stage in range(STAGES):
-            run.map(extend, zip(self.chains, tallies, strict=True))
+            run.map(extend, range(CHAINS))
             run.report((stage + 1) / STAGES)
-        surfaces = np.sum([tally.sums for tally in tallies], axis=0) / (CHAINS * self.schedule.draws)
-        return Posterior(surfaces, np.array([tally.figures for tally in tallies]))
+        return sums.sum(axis=0) / (CHAINS * self.schedule.draws), np.array(figures)
 
 
 def predict_held_out(data: Data, treated: Bools, training: Bools, prior: Prior, rng: np.random.Generator) -> Floats:
-    """Every row's surfaces from one short chain that learns from the training rows alone."""
-    lengths, chain = schedule(len(treated)), Surfaces(data, treated, training, prior, rng)
+    """Every row's predictions from one short chain that learns from the training rows alone."""
+    lengths, chain = schedule(len(treated)), PotentialOutcomes(data, treated, training, prior, rng)
     chain.advance(lengths.held_out_warm_up)
     total = np.zeros((2, len(treated)))
     for _ in range(lengths.held_out_draws):

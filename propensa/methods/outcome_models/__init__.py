@@ -1,1 +1,1 @@
-"""Estimates from a model of the outcome, alone or corrected by weights."""
+"""Models that predict each row's outcome in both arms."""

@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 from propensa.arrays import Bools, Floats, Ints
 from propensa.sample.arrays import Sample
 
-MOST_CURVES = 20
-ROWS_A_CURVE = 10  # of the smaller arm
+MOST_BASIS_TERMS = 20
+ROWS_A_BASIS_TERM = 10  # of the smaller arm
 SEARCHED_ROWS = 12_000
 SEARCHED_TERMS = 32
 LARGEST_VALUE = 3.0  # in SDs: beyond it, a product would be all about one outlier
 STEPS, BENDS = (0.2, 0.4, 0.6, 0.8), (0.25, 0.5, 0.75)  # at these quantiles
 
 
-class Curve(NamedTuple):
+class BasisTerm(NamedTuple):
     kind: str  # of two terms: product, or gate (the other where the term is above its mean); of one: step or bend
     term: int
     other: int
@@ -37,28 +37,28 @@ class Curve(NamedTuple):
         return values > self.place if self.kind == "step" else np.abs(values - self.place)
 
 
-def find_curves(sample: Sample, y: Floats, training: Bools) -> Floats:
-    """rows x curves, standardised, chosen on the training rows alone."""
+def find_basis_terms(sample: Sample, y: Floats, training: Bools) -> Floats:
+    """rows x basis terms, standardised, chosen on the training rows alone."""
     rows = np.flatnonzero(training)[:SEARCHED_ROWS]
     x, responses = sample.x[rows], np.stack([sample.treated[rows], y[rows]])
-    most = min(MOST_CURVES, int(min(responses[0].sum(), len(rows) - responses[0].sum())) // ROWS_A_CURVE)
+    most = min(MOST_BASIS_TERMS, int(min(responses[0].sum(), len(rows) - responses[0].sum())) // ROWS_A_BASIS_TERM)
     if most == 0 or x.shape[1] >= len(rows) / 2:
         return np.empty((len(sample), 0))
     clipped = np.clip(x.T, -LARGEST_VALUE, LARGEST_VALUE).astype(np.float32, order="C")
     candidates = _candidates(clipped, promising_terms(sample, y, training, SEARCHED_TERMS))
     values = np.empty((len(candidates), len(rows)), np.float32)
-    for row, curve in zip(values, candidates, strict=True):
-        row[:] = curve.evaluate(clipped)
+    for row, basis_term in zip(values, candidates, strict=True):
+        row[:] = basis_term.evaluate(clipped)
     cluster = None if sample.cluster is None else sample.cluster[rows]
     chosen = [candidates[i] for i in _select(values, x, responses, cluster, most)]
 
-    curves = np.empty((len(sample), len(chosen)), order="F")
-    for column, curve in zip(curves.T, chosen, strict=True):
-        terms = {j: np.clip(sample.x[:, j], -LARGEST_VALUE, LARGEST_VALUE) for j in (curve.term, curve.other)}
-        column[:] = curve.evaluate(terms)
+    basis = np.empty((len(sample), len(chosen)), order="F")
+    for column, basis_term in zip(basis.T, chosen, strict=True):
+        terms = {j: np.clip(sample.x[:, j], -LARGEST_VALUE, LARGEST_VALUE) for j in (basis_term.term, basis_term.other)}
+        column[:] = basis_term.evaluate(terms)
         column -= column.mean()
         column /= column.std() or 1
-    return curves
+    return basis
 
 
 def promising_terms(sample: Sample, y: Floats, training: Bools, most: int) -> list[int]:
@@ -75,8 +75,8 @@ def promising_terms(sample: Sample, y: Floats, training: Bools, most: int) -> li
     return sorted(np.argsort(-strength, kind="stable")[:most].tolist())
 
 
-def _candidates(terms: NDArray[np.float32], searched: list[int]) -> list[Curve]:
-    curves = [Curve("product", *pair) for pair in combinations_with_replacement(searched, 2)]
+def _candidates(terms: NDArray[np.float32], searched: list[int]) -> list[BasisTerm]:
+    candidates = [BasisTerm("product", *pair) for pair in combinations_with_replacement(searched, 2)]
     for term in searched:
         values = np.unique(terms[term])
         if len(values) > 2:
@@ -84,11 +84,11 @@ def _candidates(terms: NDArray[np.float32], searched: list[int]) -> list[Curve]:
             middles = (values[:-1] + values[1:]) / 2
             places = np.searchsorted(middles[:-1], np.quantile(terms[term], STEPS + BENDS))
             kinds = ["step"] * len(STEPS) + ["bend"] * len(BENDS)
-            curves += dict.fromkeys(
-                Curve(kind, term, term, float(middles[i])) for kind, i in zip(kinds, places, strict=True)
+            candidates += dict.fromkeys(
+                BasisTerm(kind, term, term, float(middles[i])) for kind, i in zip(kinds, places, strict=True)
             )
-            curves += [Curve("gate", term, other) for other in searched if other != term]
-    return curves
+            candidates += [BasisTerm("gate", term, other) for other in searched if other != term]
+    return candidates
 
 
 def _select(values: NDArray[np.float32], x: Floats, responses: Floats, cluster: Ints | None, most: int) -> list[int]:

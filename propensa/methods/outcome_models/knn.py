@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import Notice
-from propensa.inference.fit import fit_linear
-from propensa.inference.means import ArmMeans
-from propensa.inference.robust import robust_covariance
+from propensa.inference.clusters import cluster_covariance
 from propensa.kernels.neighbors import nearest_rows
-from propensa.methods.outcome_models.effect import ModelEffect, Task, variance_of_difference
+from propensa.methods.design import MethodFit
 from propensa.methods.outcome_models.ols import Line, smaller_arm, trend
+from propensa.methods.outcome_models.task import Task, variance_of_difference
 from propensa.run import Run
 from propensa.spec.methods import OutcomeModel
 
@@ -41,25 +40,23 @@ class Neighbors:
         return self.pools[arm][nearest_rows(self.references[arm], queries, self.k, self.power)]
 
 
-def knn_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
+def fit_knn(task: Task, method: OutcomeModel, run: Run) -> MethodFit:
     y, line = task.outcome.y, trend(task)
-    fit = fit_linear(line.columns.matrix, y, line.ones, line.columns.gram)
-    neighbors = Neighbors(task, method, line.ones > 0)
-    surfaces, weights = _smooth(task, neighbors, fit.residuals if task.per_arm else y, run.part(0, 0.9))
+    fit, linear = line.fit(task)
+    neighbors = Neighbors(task, method, np.ones(len(y), bool))
+    predictions, weights = _smooth(task, neighbors, fit.residuals if task.per_arm else y, run.part(0, 0.9))
 
     # Each mean is a weighted sum of outcomes; `gap` is how far its rows' regressors lie from the target's.
     gap = line.gradient - (weights @ fit.design).T
     warnings = []
     if task.per_arm:
-        surfaces = task.bounded(surfaces + line.surfaces(fit.coefficients))
+        predictions = task.bounded(predictions + line.predictions(fit.coefficients))
         weights += (fit.design @ np.linalg.solve(fit.information, gap)).T
     # The regression's own covariance carries the corrections for leverage and few clusters; these weights add to it.
-    plain = (fit.design @ np.linalg.solve(fit.information, line.gradient)).T
-    found = robust_covariance(fit, line.gradient, task.sample.treated, task.sample.cluster)
-    inflation = variance_of_difference(found.covariance) / (
-        variance_of_difference(task.covariance(plain * fit.residuals)) or 1
-    )
-    covariance = max(inflation, 1) * task.covariance(weights * fit.residuals)
+    plain = fit.design @ np.linalg.solve(fit.information, line.gradient) * fit.residuals[:, None]
+    uncorrected = variance_of_difference(cluster_covariance(plain, task.sample.cluster)) or 1
+    influence = weights * fit.residuals * max(variance_of_difference(linear.covariance) / uncorrected, 1) ** 0.5
+    covariance = cluster_covariance(influence.T, task.sample.cluster)
     if not task.per_arm:
         bias = fit.coefficients @ gap
         if (bias[0] - bias[1]) ** 2 > variance_of_difference(covariance):
@@ -68,14 +65,13 @@ def knn_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
                 "sampling error. The interval allows for that. Set `per_arm` to true to remove the bias."
             )
             warnings.append(Notice(code="neighbors_biased", message=message))
-        covariance += np.outer(bias, bias) + found.covariance
+        covariance += np.outer(bias, bias) + linear.covariance
     if task.per_arm and method.k > smaller_arm(task) or method.k > len(y):
         message = f"There are fewer than {method.k} rows to choose neighbours from, so all of them were used."
         warnings.append(Notice(code="fewer_neighbors", message=message))
-    treated, control = surfaces @ task.target
-    means = ArmMeans(treated, control, covariance, "neighbor_weights", task.degrees_of_freedom(), tuple(warnings))
+    means = task.means(predictions @ task.target, influence, "neighbor_weights", covariance, warnings)
     described = task.held_out_fit("knn", "one fold", _held_out(task, method, line, run))
-    return task.effect(means, surfaces, described)
+    return MethodFit(means, predictions=predictions, model=described)
 
 
 def _blocks(rows: Ints) -> list[Ints]:
@@ -84,23 +80,23 @@ def _blocks(rows: Ints) -> list[Ints]:
 
 def _smooth(task: Task, neighbors: Neighbors, values: Floats, run: Run) -> tuple[Floats, Floats]:
     """Each row's neighbours' mean value in each arm, and each row's weight in the target's mean of those."""
-    surfaces, weights = np.zeros((2, 2, len(values)))
+    predictions, weights = np.zeros((2, 2, len(values)))
     blocks = _blocks(np.arange(len(values)))
 
     def smooth(arm: int) -> None:
         for done, rows in enumerate(blocks, 1):
             near = neighbors.of(rows, arm)
-            surfaces[arm, rows] = values[near].mean(axis=1)
+            predictions[arm, rows] = values[near].mean(axis=1)
             np.add.at(weights[arm], near, task.target[rows, None] / near.shape[1])
             if arm:
                 run.report(done / len(blocks))
 
     run.map(smooth, range(2))
-    return surfaces, weights
+    return predictions, weights
 
 
 def _held_out(task: Task, method: OutcomeModel, line: Line, run: Run) -> Floats:
-    y, training = task.outcome.y, task.folds() > 0
+    y, training = task.outcome.y, task.folds > 0
     base = line.columns.matrix @ line.coefficients(y, training.astype(float)) if task.per_arm else np.zeros(len(y))
     neighbors, rest, predicted = Neighbors(task, method, training), y - base, np.full(len(y), np.nan)
     held = np.flatnonzero(~training)[:HELD_OUT_ROWS]

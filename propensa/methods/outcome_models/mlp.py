@@ -4,13 +4,15 @@ A network that stops early shrinks every slope, which leaves confounding in the 
 the linear part, unshrunk, and the network learns the rest.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from propensa.arrays import Floats, Ints
-from propensa.inference.means import ArmMeans
 from propensa.kernels.network import Network, fit_network
-from propensa.methods.outcome_models.effect import ModelEffect, Task
+from propensa.methods.design import MethodFit
 from propensa.methods.outcome_models.ols import trend
+from propensa.methods.outcome_models.task import Task
 from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec.methods import OutcomeModel
@@ -32,7 +34,7 @@ class Networks:
             self.inputs *= 3
 
     def replicate(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """The surfaces from one bootstrap sample, and how often it drew each row."""
+        """The predictions from one bootstrap sample, and how often it drew each row."""
         task, y, matrix = self.task, self.task.outcome.y, self.line.columns.matrix
         counts = resample(task.sample, rng)
         solver = self.line.solver(counts.astype(float))
@@ -44,15 +46,15 @@ class Networks:
             return fit_network(self.inputs, rest / scale, layers, activation, "squared", rng, counts)
 
         if task.per_arm:
-            curves = [fit(counts * arm).predict(self.inputs) for arm in (task.sample.treated, ~task.sample.treated)]
+            arms = [fit(counts * arm).predict(self.inputs) for arm in (task.sample.treated, ~task.sample.treated)]
         else:
             network, flipped = fit(counts), self.inputs.copy()
             flipped[:, -1] *= -1
             both = np.stack([network.predict(self.inputs), network.predict(flipped)])
-            curves = list(np.where(task.sample.treated, both, both[::-1]))
-        surfaces = scale * np.stack(curves)
-        surfaces += self.line.surfaces(solver @ ((counts * (y - task.own_arm(surfaces))) @ matrix))
-        return task.bounded(surfaces), counts
+            arms = list(np.where(task.sample.treated, both, both[::-1]))
+        predictions = scale * np.stack(arms)
+        predictions += self.line.predictions(solver @ ((counts * (y - task.own_arm(predictions))) @ matrix))
+        return task.bounded(predictions), counts
 
 
 def resample(sample: Sample, rng: np.random.Generator) -> Ints:
@@ -67,19 +69,19 @@ def resample(sample: Sample, rng: np.random.Generator) -> Ints:
     return counts[cluster]
 
 
-def mlp_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
+def fit_mlp(task: Task, method: OutcomeModel, run: Run) -> MethodFit:
     networks, rows = Networks(task, method), len(task.sample)
-    surfaces, held_out, times_out = np.zeros((2, rows)), np.zeros(rows), np.zeros(rows)
+    predictions, held_out, times_out = np.zeros((2, rows)), np.zeros(rows), np.zeros(rows)
     replicated, streams = [], run.rng("mlp").spawn(REPLICATES)
     for first in range(0, REPLICATES, AT_ONCE):
         for predicted, counts in run.map(networks.replicate, streams[first : first + AT_ONCE]):
-            surfaces += predicted / REPLICATES
+            predictions += predicted / REPLICATES
             replicated.append(predicted @ task.target)
             held_out += task.own_arm(predicted) * (counts == 0)
             times_out += counts == 0
         run.report((first + AT_ONCE) / REPLICATES)
-    treated, control = surfaces @ task.target
-    freedom = min(REPLICATES - 1, task.degrees_of_freedom())
-    means = ArmMeans(treated, control, np.cov(replicated, rowvar=False), "bootstrap", freedom)
+    influence, covariance = task.efficient_influence(predictions), np.cov(replicated, rowvar=False)
+    means = task.means(predictions @ task.target, influence, "bootstrap", covariance)
+    means = replace(means, degrees_of_freedom=min(REPLICATES - 1, means.degrees_of_freedom))
     described = task.held_out_fit("mlp", "out of bag", held_out / np.where(times_out > 0, times_out, np.nan))
-    return task.effect(means, surfaces, described)
+    return MethodFit(means, predictions=predictions, model=described)

@@ -4,11 +4,13 @@ import numpy as np
 
 from propensa.arrays import Floats
 from propensa.errors import InputError
-from propensa.inference.fit import fit_linear
-from propensa.inference.means import ArmMeans
-from propensa.inference.robust import clusters_in_smaller_arm, robust_covariance
+from propensa.inference.clusters import clusters_in_smaller_arm
+from propensa.inference.fit import Fit, fit_linear
+from propensa.inference.joint import ARMS, JointEstimate
+from propensa.inference.robust import robust_estimate
 from propensa.linear_algebra import weighted_gram
-from propensa.methods.outcome_models.effect import ModelEffect, Task
+from propensa.methods.design import MethodFit
+from propensa.methods.outcome_models.task import Task
 from propensa.methods.regression import regressors
 from propensa.run import Run
 from propensa.spec.methods import Adjustment, OutcomeModel
@@ -22,9 +24,8 @@ class Line:
 
     def __init__(self, task: Task, per_arm: bool) -> None:
         sample = task.sample
-        self.ones = np.ones(len(sample))
         adjustment: Adjustment = "interacted" if per_arm else "additive"
-        self.columns = regressors(sample.x, self.ones > 0, sample.treated, self.ones, adjustment)
+        self.columns = regressors(sample.x, np.ones(len(sample), bool), sample.treated, sample.row_weights, adjustment)
         if len(sample) < len(self.columns.gram) + SPARE_ROWS:
             message = "There are too few rows for a regression on so many covariates. Use the 'bart' learner."
             raise InputError("too_few_rows", message)
@@ -32,7 +33,11 @@ class Line:
         # coefficients x 2: how the target's two means follow from the coefficients
         self.gradient = np.column_stack([self.columns.under(arm, shared) for arm in (True, False)])
 
-    def surfaces(self, coefficients: Floats) -> Floats:
+    def fit(self, task: Task) -> tuple[Fit, JointEstimate]:
+        fit = fit_linear(self.columns.matrix, task.outcome.y, task.sample.row_weights, self.columns.gram)
+        return fit, robust_estimate(ARMS, fit.coefficients @ self.gradient, self.gradient, fit, task.sample)
+
+    def predictions(self, coefficients: Floats) -> Floats:
         return np.stack([self.columns.predict(arm, coefficients) for arm in (True, False)])
 
     def solver(self, counts: Floats) -> Floats:
@@ -54,19 +59,15 @@ def trend(task: Task) -> Line:
     return Line(task, task.per_arm and units >= UNITS_A_COEFFICIENT * (task.sample.x.shape[1] + 1))
 
 
-def ols_effect(task: Task, method: OutcomeModel, run: Run) -> ModelEffect:
+def fit_ols(task: Task, method: OutcomeModel, run: Run) -> MethodFit:
     sample, y = task.sample, task.outcome.y
     if task.per_arm and smaller_arm(task) < sample.x.shape[1] + 3:
         message = "One arm has too few rows for a regression of its own. Set `per_arm` to false."
         raise InputError("too_few_rows", message)
     line = Line(task, task.per_arm)
-    fit = fit_linear(line.columns.matrix, y, line.ones, line.columns.gram)
-    found = robust_covariance(fit, line.gradient, sample.treated, sample.cluster)
-    treated, control = fit.coefficients @ line.gradient
-    means = ArmMeans(treated, control, found.covariance, found.method, found.degrees_of_freedom)
-
-    fold, predicted = task.folds(), np.empty(len(y))
+    fit, means = line.fit(task)
+    fold, predicted = task.folds, np.empty(len(y))
     for held in range(fold.max() + 1):
         predicted[fold == held] = (fit.design @ line.coefficients(y, (fold != held).astype(float)))[fold == held]
     described = task.held_out_fit("ols", f"{fold.max() + 1} folds", predicted)
-    return task.effect(means, line.surfaces(fit.coefficients), described)
+    return MethodFit(means, predictions=line.predictions(fit.coefficients), model=described)

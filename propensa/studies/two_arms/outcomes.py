@@ -9,56 +9,57 @@ import numpy as np
 from propensa.arrays import Ints
 from propensa.diagnostics.comparisons import compare_levels, disagreement
 from propensa.diagnostics.explain.factors import explain
+from propensa.diagnostics.outcome_checks import guarded, lost_outcomes
 from propensa.diagnostics.overlap import arm_counts, overlap_warnings
 from propensa.diagnostics.sensitivity import plain_regression, regression_sensitivity
 from propensa.errors import Notice
 from propensa.inference.intervals import effect_of
-from propensa.inference.outcome_checks import guarded, lost_outcomes
 from propensa.methods.design import Design
-from propensa.methods.regression import regression_means
+from propensa.methods.regression import fit_regression
 from propensa.result import Headline, OutcomeResult, Subgroup, SubgroupLevel
 from propensa.run import Run
-from propensa.sample.arrays import MISSING
+from propensa.sample.arrays import MISSING, Outcome
 from propensa.sample.roles import OutcomeColumn, Roles
 from propensa.spec import Spec
 from propensa.studies.failures import attempt
-from propensa.studies.two_arms.estimates import Answer, answer_all
+from propensa.studies.two_arms.run_methods import MethodOutput, run_methods
 from propensa.studies.two_arms.study import Study
 
 SCORE_SECONDS = {"ensemble": 8e-5, "random_forest": 2.5e-5}  # a row, from docs/performance.md
 
 
 @dataclass
-class Analysed:
+class OutcomeOutput:
     result: OutcomeResult
     study: Study | None = None
-    answers: list[Answer] = field(default_factory=list)
+    outcome: Outcome | None = None
+    methods: list[MethodOutput] = field(default_factory=list)
 
 
-def unanswered(column: OutcomeColumn, error: Notice | None) -> Analysed:
+def unanswered(column: OutcomeColumn, error: Notice | None) -> OutcomeOutput:
     kind = None if column.error else "continuous" if column.event is None else "binary"
-    return Analysed(OutcomeResult(column=column.column, kind=kind, event=column.event, error=error))
+    return OutcomeOutput(OutcomeResult(column=column.column, kind=kind, event=column.event, error=error))
 
 
 def analyse_outcomes(
     roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run
-) -> list[Analysed]:
+) -> list[OutcomeOutput]:
     main, *subgroup_runs = run.split([1] * (1 + len(spec.subgroups)))
-    analysed = _on_rows(roles, index, columns, spec, main)
-    if not any(found.answers for found in analysed):
-        return analysed
+    outputs = _on_rows(roles, index, columns, spec, main)
+    if not any(found.methods for found in outputs):
+        return outputs
     eligible = roles.eligible()
-    for found, column in zip(analysed, columns, strict=True):
-        if found.study and found.answers:
-            _describe(found, found.study, column, spec, main)
+    for found, column in zip(outputs, columns, strict=True):
+        if found.study and found.outcome:
+            _describe(found.result, found.study, found.outcome, spec, main)
             found.result.warnings += lost_outcomes(column.column, np.isnan(column.y)[eligible], roles.treated[eligible])
     for name, part in zip(spec.subgroups, subgroup_runs, strict=True):
-        for found, subgroup in zip(analysed, _by_level(roles, index, name, columns, spec, part), strict=True):
+        for found, subgroup in zip(outputs, _by_level(roles, index, name, columns, spec, part), strict=True):
             found.result.subgroups.append(subgroup)
-    return analysed
+    return outputs
 
 
-def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run) -> list[Analysed]:
+def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: Spec, run: Run) -> list[OutcomeOutput]:
     methods = spec.planned_methods()
     size = len(index), len(spec.covariates)
     costs = [sum(method.seconds(*size, column.event is not None) for method in methods) for column in columns]
@@ -66,7 +67,7 @@ def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: 
     study = attempt(partial(Study, roles, index, spec, scoring))
     if isinstance(study, Notice):
         return [unanswered(column, study) for column in columns]
-    analysed = []
+    outputs = []
     for column, part in zip(columns, parts, strict=True):
         found = unanswered(column, None)
         found.study = study
@@ -74,27 +75,26 @@ def _on_rows(roles: Roles, index: Ints, columns: Sequence[OutcomeColumn], spec: 
         if isinstance(outcome, Notice):
             found.result.error = outcome
         else:
+            found.outcome = outcome
             regression = plain_regression(study.kept.sample, outcome, spec.benchmark)
-            found.answers = answer_all(study, outcome, regression, methods, part)
-            found.result.estimates = [answer.estimate for answer in found.answers]
+            found.methods = run_methods(study, outcome, regression, methods, part)
+            found.result.estimates = [output.estimate for output in found.methods]
             found.result.sensitivity = regression_sensitivity(regression) if regression else None
             if all(estimate.error for estimate in found.result.estimates):
                 found.result.error = found.result.estimates[0].error
-        analysed.append(found)
-    return analysed
+        outputs.append(found)
+    return outputs
 
 
-def _describe(found: Analysed, study: Study, column: OutcomeColumn, spec: Spec, run: Run) -> None:
+def _describe(result: OutcomeResult, study: Study, outcome: Outcome, spec: Spec, run: Run) -> None:
     """What is reported for all rows but not for each subgroup level."""
-    result, sample, outcome = found.result, study.kept.sample, study.outcome(column)
-    first = result.estimates[0]
+    sample, first = study.kept.sample, result.estimates[0]
     if not first.error:
         result.headline = Headline(
             name=first.name, estimate=first.estimate, interval=first.interval, reliable=first.reliable
         )
-    even = Design(np.ones(len(sample)))
-    raw = regression_means(sample, outcome, even, "ate", "none")
-    result.unadjusted = effect_of(guarded(raw, outcome, sample.treated, even.weights), outcome.binary)
+    raw = fit_regression(sample, outcome, Design(sample.row_weights), "ate", "none").means
+    result.unadjusted = effect_of(guarded(raw, outcome, sample.treated, sample.row_weights), outcome.binary)
     result.propensity = study.propensity
     result.warnings = [*study.whole.sample.warnings, *overlap_warnings(study.propensity.overlap)]
     result.warnings += disagreement(result.estimates)

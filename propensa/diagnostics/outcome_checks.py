@@ -7,8 +7,8 @@ import numpy as np
 
 from propensa.arrays import Bools, Floats
 from propensa.errors import InputError, Notice
-from propensa.inference.means import ArmMeans
-from propensa.methods.design import effective_size
+from propensa.inference.joint import JointEstimate
+from propensa.inference.weights import effective_size
 from propensa.sample.arrays import Covariate, Outcome, Sample
 
 FEW_EVENTS = 5
@@ -43,7 +43,7 @@ def _is_copy(covariate: Covariate, y: Floats, rows: slice) -> bool:
     return bool(explained >= COPIED_SHARE * (y @ y))
 
 
-def guarded(means: ArmMeans, outcome: Outcome, treated: Bools, weights: Floats) -> ArmMeans:
+def guarded(means: JointEstimate, outcome: Outcome, treated: Bools, weights: Floats) -> JointEstimate:
     """The means, with what the outcome's values in the rows used add to their errors and warnings."""
     used = weights > 0
     y, treated, weights = outcome.y[used], treated[used], weights[used]
