@@ -34,7 +34,7 @@ from propensa.learners.classifiers import bagging, boosting, neural_network, ran
 from propensa.learners.forest import MAX_SAMPLES, leaf_rows
 from propensa.learners.platt import best_platt_scaled, platt_scale, shrunk_logit
 from propensa.learners.propensity.fit import Scores, fit_scores
-from propensa.learners.screening import screened_columns
+from propensa.learners.screening import screener
 from propensa.learners.training import Prediction, Training
 from propensa.run import Run
 from propensa.sample.arrays import Sample
@@ -82,9 +82,9 @@ def peer_boosting(data: Training) -> Prediction:
 
 def peer_svm(data: Training) -> Prediction:
     def decisions(fold: int) -> np.ndarray:
-        screened, train = screened_columns(data, fold), data.train_rows(fold, svm.MAX_ROWS)
+        screened, train = screener(data, fold), data.train_rows(fold, svm.MAX_ROWS)
         kernel = Nystroem(gamma=svm.GAMMA, n_components=svm.landmark_count(len(train)), random_state=0)
-        x, test_x = kernel.fit_transform(screened.rows(train)), kernel.transform(screened.rows(data.test_rows(fold)))
+        x, test_x = kernel.fit_transform(screened(train)), kernel.transform(screened(data.test_rows(fold)))
         models = [LinearSVC(C=1 / (2 * penalty), dual=False, tol=0.01) for penalty in svm.PENALTIES]
         return np.column_stack([model.fit(x, data.y[train]).decision_function(test_x) for model in models])
 
@@ -95,8 +95,8 @@ def peer_network(data: Training) -> Prediction:
     """The same layer, batches, Adam and decay, with one pass a stage and the same early stopping."""
 
     def start(fold: int) -> tuple:
-        screened, train = screened_columns(data, fold), data.train_rows(fold, neural_network.MAX_ROWS)
-        x, test_x = (neural_network.INPUT_SCALE * screened.rows(rows) for rows in (train, data.test_rows(fold)))
+        screened, train = screener(data, fold), data.train_rows(fold, neural_network.MAX_ROWS)
+        x, test_x = (neural_network.INPUT_SCALE * screened(rows) for rows in (train, data.test_rows(fold)))
         adam = {"batch_size": BATCH, "learning_rate_init": 0.01, "beta_2": 0.99, "alpha": 2 * BATCH / len(train)}
         return MLPClassifier([neural_network.UNITS], "tanh", random_state=0, **adam), x, data.y[train], test_x
 

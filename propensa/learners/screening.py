@@ -1,11 +1,11 @@
 """Covariates screened and scaled by their importance for the treatment, for learners that noise would swamp."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from propensa.arrays import Floats, Ints
+from propensa.kernels.network import Singles
 from propensa.kernels.trees import TreeSettings, add_boosting
 from propensa.learners.forest import tree_seed
 from propensa.learners.training import Training
@@ -15,25 +15,12 @@ MAX_ROWS = 30_000
 MAX_Z = 4.0  # winsorise at this many SDs: an outlier or a rare level would otherwise decide every distance
 
 
-@dataclass(frozen=True)
-class Screened:
-    """The columns that one fold's training rows found important. Their squared scales sum to 1."""
-
-    x: Floats
-    columns: Ints
-    scales: Floats
-
-    def rows(self, rows: Ints) -> NDArray[np.float32]:
-        picked = np.empty((len(rows), len(self.columns)), dtype=np.float32)
-        for j, column in enumerate(self.columns):
-            picked[:, j] = self.x[:, column][rows]
-        return np.clip(picked, -MAX_Z, MAX_Z) * self.scales.astype(np.float32)
-
-
-def screened_columns(data: Training, fold: int) -> Screened:
+def screener(data: Training, fold: int) -> Callable[[Ints], Singles]:
+    """Gives any rows in the columns that the fold's training rows found important. Their variances sum to about 1."""
     gains = data.cached(f"importance {fold}", lambda: _importance(data, fold))
     columns = np.argsort(-gains, kind="stable")[:MAX_COLUMNS]
-    return Screened(data.x, columns, np.sqrt(gains[columns] / gains[columns].sum()))
+    scales = np.sqrt(gains[columns] / gains[columns].sum()).astype(np.float32)
+    return lambda rows: np.clip(data.x[np.ix_(rows, columns)].astype(np.float32, order="C"), -MAX_Z, MAX_Z) * scales
 
 
 def _importance(data: Training, fold: int) -> Floats:

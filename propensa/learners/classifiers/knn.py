@@ -7,7 +7,7 @@ from sklearn.utils import gen_batches
 from propensa.arrays import Floats
 from propensa.kernels.neighbors import nearest_rows
 from propensa.learners.platt import best_platt_scaled
-from propensa.learners.screening import screened_columns
+from propensa.learners.screening import screener
 from propensa.learners.training import Prediction, Training
 
 MAX_ROWS = 6000  # to choose neighbours from, which keeps the time linear
@@ -20,10 +20,10 @@ def predict(data: Training) -> Prediction:
     kernels = np.maximum(0, 1 - np.arange(k)[:, None] / np.array([k, k / 3]))
 
     def shares(fold: int) -> Floats:
-        screened, train, test = screened_columns(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
-        reference, labels, kernel = screened.rows(train), data.y[train], kernels[: len(train)]
+        screened, train, test = screener(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
+        reference, labels, kernel = screened(train), data.y[train], kernels[: len(train)]
         counts = [
-            labels[nearest_rows(reference, screened.rows(test[block]), k)] @ kernel
+            labels[nearest_rows(reference, screened(test[block]), k)] @ kernel
             for block in gen_batches(len(test), BLOCK_ROWS)
         ]
         return (np.concatenate(counts) + data.treated_share) / (kernel.sum(axis=0) + 1)

@@ -9,7 +9,7 @@ from propensa.kernels.logistic import log_odds
 from propensa.kernels.network import BATCH, Network
 from propensa.learners.classifiers import logistic
 from propensa.learners.platt import platt_scale
-from propensa.learners.screening import MAX_COLUMNS, screened_columns
+from propensa.learners.screening import MAX_COLUMNS, screener
 from propensa.learners.training import Prediction, Training
 
 MAX_ROWS = 400_000  # bounds the time
@@ -23,12 +23,12 @@ def predict(data: Training) -> Prediction:
     linear = logistic.coefficients(data) if terms > MAX_COLUMNS else None
 
     def start(fold: int) -> Callable[[], Floats]:
-        screened, rows, queries = screened_columns(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
+        screened, rows, queries = screener(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
         base = np.full(size, data.base_log_odds) if linear is None else log_odds(data.x, linear[fold])
-        x, query_x = INPUT_SCALE * screened.rows(rows), INPUT_SCALE * screened.rows(queries)
+        x, query_x = INPUT_SCALE * screened(rows), INPUT_SCALE * screened(queries)
         y, offset, query_offset = data.y[rows].astype(np.float32), base[rows].astype(np.float32), base[queries]
         rng = data.run.rng(f"neural_network {fold}")
-        network = Network(len(screened.columns), [UNITS], "tanh", "logistic", rng, decay=2 / len(rows))
+        network = Network(x.shape[1], [UNITS], "tanh", "logistic", rng, decay=2 / len(rows))
 
         def advance() -> Floats:
             network.train(x, y, np.arange(len(y)), offset, max_steps=MAX_ROWS // BATCH)

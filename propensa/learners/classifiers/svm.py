@@ -10,7 +10,7 @@ from sklearn.utils import gen_batches
 from propensa.arrays import Floats
 from propensa.kernels.network import Singles
 from propensa.learners.platt import best_platt_scaled
-from propensa.learners.screening import screened_columns
+from propensa.learners.screening import screener
 from propensa.learners.training import Prediction, Training
 
 MAX_ROWS = 20_000  # bounds the time
@@ -23,12 +23,12 @@ NEWTON_STEPS = 4
 
 def predict(data: Training) -> Prediction:
     def decisions(fold: int) -> Floats:
-        screened, rows, queries = screened_columns(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
-        points = screened.rows(rows)
+        screened, rows, queries = screener(data, fold), data.train_rows(fold, MAX_ROWS), data.test_rows(fold)
+        points = screened(rows)
         landmarks = points[: landmark_count(len(rows))]
         weights = solve_path(kernel_features(points, landmarks), 2 * data.y[rows] - 1)
         blocks = gen_batches(len(queries), BLOCK_ROWS)
-        return np.concatenate([kernel_features(screened.rows(queries[block]), landmarks) @ weights for block in blocks])
+        return np.concatenate([kernel_features(screened(queries[block]), landmarks) @ weights for block in blocks])
 
     return Prediction(best_platt_scaled(data.cross_predict(decisions), data.y))
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from propensa.arrays import Floats
 from propensa.learners.forest import MAX_SAMPLES, grow_forest
@@ -32,12 +34,8 @@ def convex_stack(data: Training, predictions: list[Prediction]) -> Stack:
     likelihoods = np.array([np.where(data.y > 0, each.held_out, 1 - each.held_out) for each in predictions])
     prior = np.array([OTHER_PRIOR if each.fitted is None else FITTED_PRIOR for each in predictions])
     shares = mixture_weights(likelihoods[:, :STACK_ROWS], prior)
-    fold_shares = np.array(
-        [
-            mixture_weights(likelihoods.take(data.train_rows(fold, STACK_ROWS), axis=1), prior, shares)
-            for fold in data.folds
-        ]
-    )
+    trainings = (likelihoods.take(data.train_rows(fold, STACK_ROWS), axis=1) for fold in data.folds)
+    fold_shares = np.array([mixture_weights(training, prior, shares) for training in trainings])
     values, held_out = np.zeros(len(data.y)), np.zeros(len(data.y))
     for j, each in enumerate(predictions):
         values += shares[j] * (each.held_out if each.fitted is None else each.fitted)
@@ -46,24 +44,16 @@ def convex_stack(data: Training, predictions: list[Prediction]) -> Stack:
 
 
 def mixture_weights(likelihoods: Floats, prior: Floats, start: Floats | None = None) -> Floats:
-    """Maximise sum(log(w @ likelihoods)) + prior @ log(w) over weights that sum to 1.
+    """Maximise sum(log(w @ likelihoods)) + prior @ log(w) over weights that sum to 1."""
 
-    Subtracting (rows + sum(prior)) * sum(w) gives the same maximum with no constraint, and the prior
-    keeps every weight positive, so Newton's method applies.
-    """
-    total = likelihoods.shape[1] + prior.sum()
-    weights = np.full(len(prior), 1 / len(prior)) if start is None else start
-    dual = prior / weights  # a primal-dual interior-point method, with the prior as its barrier
-    for _ in range(100):
-        ratios = likelihoods / (weights @ likelihoods)
-        gradient = ratios.sum(axis=1) + prior / weights - total
-        step = np.linalg.solve(ratios @ ratios.T + np.diag(dual / weights), gradient)
-        if gradient @ step < 1e-8:
-            break
-        dual_step = (prior - dual * step) / weights - dual
-        weights = weights + step * 0.9 / max(0.9, np.max(-step / weights))
-        dual = dual + dual_step * 0.9 / max(0.9, np.max(-dual_step / dual))
-    return weights / weights.sum()
+    def objective(logits: Floats) -> tuple[float, Floats]:
+        weights = softmax(logits)
+        mixture = weights @ likelihoods
+        counts = weights * (likelihoods @ (1 / mixture)) + prior  # each learner's expected rows
+        return -np.log(mixture).sum() - prior @ log_softmax(logits), weights * counts.sum() - counts
+
+    logits = np.zeros(len(prior)) if start is None else np.log(start)
+    return softmax(minimize(objective, logits, jac=True, method="BFGS", tol=1e-4).x)  # the gradient is in rows
 
 
 def forest_stack(data: Training, predictions: list[Prediction]) -> Stack:

@@ -1,5 +1,9 @@
 """The logistic score and a column of scores."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -51,3 +55,15 @@ def test_given_scores_come_back_untouched_unless_they_are_certain():
     assert [warning.code for warning in scores.fit.warnings] == ["scores_clipped"]
     assert (np.diff(scores.values, prepend=0, append=1) > 0).all()
     assert (scores.values[1:-1] == given[1:-1]).all()
+
+
+def test_a_logistic_score_loads_none_of_the_ensemble():
+    script = """
+import sys
+from tests.learners.samples import LOGISTIC, Run, fit_scores, linear_assignment, sample_of
+fit_scores(sample_of(*linear_assignment(100)[:2]), LOGISTIC, Run())
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[3], text=True).split()
+    assert "sklearn.linear_model" in loaded
+    assert not {"numba", "sklearn.neighbors", "sklearn.ensemble", "propensa.learners.classifiers"} & set(loaded)
