@@ -3,7 +3,6 @@
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches
 
 from propensa.arrays import Ints
@@ -19,6 +18,8 @@ def nearest_rows(reference: NDArray[np.floating], queries: NDArray[np.floating],
     """
     k, queries = min(k, len(reference)), np.ascontiguousarray(queries)
     if power == 2:
+        from sklearn.neighbors import NearestNeighbors  # here, since every job imports this module and few use it
+
         with one_openmp_thread():
             search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(np.ascontiguousarray(reference))
             return search.kneighbors(queries, return_distance=False)

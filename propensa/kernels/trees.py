@@ -19,6 +19,7 @@ MAX_DEPTH = 40  # the size of the stack of nodes
 # A row's gradient and weight share one integer, in fixed point, so a histogram takes one addition a row.
 WEIGHT_BITS = 32
 WEIGHT_MASK = 2**WEIGHT_BITS - 1
+# The sum over all rows then fits in each half, with a bit to spare for the sign.
 FULL_SCALE = 2.0**30
 
 

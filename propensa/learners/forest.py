@@ -26,7 +26,7 @@ def tree_seed(data: Training, purpose: str) -> State:
 
 def leaf_rows(data: Training) -> float:
     """Leaves must grow with the data for their means to converge, and more so when one arm is rare."""
-    rows = min(len(data.y), MAX_SAMPLES)
+    rows = min(len(data.y), MAX_SAMPLES)  # the rule is a heuristic, checked by benchmarks/score_accuracy.py
     return min(max(rows ** (1 / 3), 1 / min(data.treated_share, 1 - data.treated_share)), rows / 8)
 
 

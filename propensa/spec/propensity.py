@@ -1,6 +1,6 @@
 """The spec's score model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -11,6 +11,8 @@ from propensa.spec.learners import DEFAULT_LEARNERS, LEARNERS, Learner
 class LogisticPropensity(Strict):
     """Main-effects logistic regression."""
 
+    serves_weights: ClassVar[bool] = True  # whether the sample's row weights enter the scores
+
     model: Literal["logistic"] = Field("logistic", description="The kind of score model.")
     penalty: float = Field(
         0, ge=0, le=1e9, description="Ridge penalty on the standardised coefficients; 0 is R's `glm`."
@@ -20,12 +22,16 @@ class LogisticPropensity(Strict):
 class ForestPropensity(Strict):
     """A random forest, scored out-of-bag."""
 
+    serves_weights: ClassVar[bool] = False
+
     model: Literal["random_forest"] = Field("random_forest", description="The kind of score model.")
     trees: int = Field(500, ge=50, le=5000, description="How many trees.")
 
 
 class EnsemblePropensity(Strict):
     """Several learners, stacked on their held-out predictions."""
+
+    serves_weights: ClassVar[bool] = False
 
     model: Literal["ensemble"] = Field("ensemble", description="The kind of score model.")
     learners: list[Learner] = Field(
@@ -47,6 +53,8 @@ class EnsemblePropensity(Strict):
 
 class ColumnPropensity(Strict):
     """Scores that the dataset already holds."""
+
+    serves_weights: ClassVar[bool] = True
 
     model: Literal["column"] = Field("column", description="The kind of score model.")
     column: Column = Field(description="A column of probabilities of treatment.")

@@ -1,4 +1,4 @@
-"""Synthetic ways of assigning treatment, with their true scores, for the benchmarks of the score models."""
+"""Synthetic ways of assigning treatment, with their true scores, for testing the score models."""
 
 from collections.abc import Callable
 

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 from propensa.arrays import Floats
-from propensa.errors import Notice
+from propensa.errors import InputError, Notice
 from propensa.kernels.logistic import fit_logistic, log_odds
 from propensa.learners.propensity.scores import Scores
 from propensa.result import PropensityFit
@@ -20,6 +20,9 @@ SEPARATED_MARGIN = 1e-8  # about where R's glm stops
 
 
 def fit_scores(sample: Sample, spec: PropensitySpec, run: Run) -> Scores:
+    if sample.weights is not None and not spec.serves_weights:
+        message = f"The score model '{spec.model}' cannot use row weights. Use 'logistic', or a column of scores."
+        raise InputError("unsupported_method", message, "/propensity/model")
     if spec.model == "logistic":
         scores = _logistic_scores(sample, spec)
     elif spec.model == "column":
@@ -34,7 +37,7 @@ def fit_scores(sample: Sample, spec: PropensitySpec, run: Run) -> Scores:
 
 
 def _logistic_scores(sample: Sample, spec: LogisticPropensity) -> Scores:
-    model = fit_logistic(sample.x, sample.treated.astype(np.float64), penalty=spec.penalty, intercept=True)
+    model = fit_logistic(sample.x, sample.treated.astype(np.float64), sample.weights, spec.penalty, intercept=True)
     margin = EPSILON if model.converged else SEPARATED_MARGIN
     values = np.clip(expit(log_odds(sample.x, model.coefficients)), margin, 1 - margin)
     warnings = []
@@ -70,5 +73,5 @@ def _given_scores(sample: Sample, spec: ColumnPropensity) -> Scores:
 
 
 def _in_sample_fit(model: str, sample: Sample, values: Floats, warnings: list[Notice]) -> PropensityFit:
-    loss, auc = log_loss(sample.treated, values), roc_auc_score(sample.treated, values)
+    loss, auc = (metric(sample.treated, values, sample_weight=sample.weights) for metric in (log_loss, roc_auc_score))
     return PropensityFit(model=model, log_loss=loss, auc=auc, warnings=warnings)

@@ -2,17 +2,20 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy.special import expit
 from scipy.stats import mannwhitneyu
 
+from propensa.errors import InputError
 from propensa.learners.propensity.fit import fit_scores
 from propensa.run import Run
 from propensa.spec.propensity import ColumnPropensity, LogisticPropensity
-from tests.learners.samples import LOGISTIC, linear_assignment, sample_of
+from tests.learners.samples import ENSEMBLE, FOREST, LOGISTIC, linear_assignment, sample_of
 
 
 def test_the_penalty_is_a_ridge_on_the_standardised_slopes():
@@ -55,6 +58,25 @@ def test_given_scores_come_back_untouched_unless_they_are_certain():
     assert [warning.code for warning in scores.fit.warnings] == ["scores_clipped"]
     assert (np.diff(scores.values, prepend=0, append=1) > 0).all()
     assert (scores.values[1:-1] == given[1:-1]).all()
+
+
+@pytest.mark.parametrize("spec", [LOGISTIC, ColumnPropensity(column="p")], ids=["logistic", "column"])
+def test_a_row_weight_counts_as_that_many_copies_of_the_row(spec):
+    x, y, rng = linear_assignment(300)
+    copies, given = rng.integers(1, 4, 300) + 2 * (x[:, 1] * y > 0), expit(x[:, 0])
+    rows = np.repeat(np.arange(300), copies)
+    weighted = fit_scores(replace(sample_of(x, y, given=given), weights=copies / copies.mean()), spec, Run())
+    repeated = fit_scores(sample_of(x[rows], y[rows], given=given[rows]), spec, Run())
+    np.testing.assert_allclose(weighted.values[rows], repeated.values, rtol=1e-9)
+    assert (weighted.fit.log_loss, weighted.fit.auc) == pytest.approx((repeated.fit.log_loss, repeated.fit.auc))
+
+
+@pytest.mark.parametrize("spec", [FOREST, ENSEMBLE], ids=["forest", "ensemble"])
+def test_a_model_that_would_ignore_row_weights_refuses_them(spec):
+    x, y, _ = linear_assignment(100)
+    with pytest.raises(InputError, match="cannot use row weights") as refusal:
+        fit_scores(replace(sample_of(x, y), weights=np.linspace(0.5, 1.5, 100)), spec, Run())
+    assert (refusal.value.code, refusal.value.pointer) == ("unsupported_method", "/propensity/model")
 
 
 def test_a_logistic_score_loads_none_of_the_ensemble():
