@@ -8,7 +8,7 @@ from propensa.arrays import Floats
 from propensa.methods.design import Design, MethodFit
 from propensa.methods.outcome_models.bart import ADAPTIVE, cross_fit, enriched_data
 from propensa.methods.outcome_models.task import FOLDS, Task
-from propensa.methods.strata import averaging_one
+from propensa.methods.strata import scaled_by_arm
 from propensa.methods.weighting import score_weights, target_rows
 from propensa.run import Run
 from propensa.spec.methods import Aipw
@@ -34,6 +34,6 @@ def augment(task: Task, predictions: Floats) -> MethodFit:
     means = task.means(task.bounded(values), influence, "cluster")
     if sample.cluster is None:
         means = replace(means, error_method="influence_function", degrees_of_freedom=np.inf)
-    design = Design(averaging_one(weights, sample.treated), capped=int(np.count_nonzero(weights != unclipped)))
+    design = Design(scaled_by_arm(weights, sample), capped=int(np.count_nonzero(weights != unclipped)))
     model = task.held_out_fit("bart", f"{task.folds.max() + 1} folds", task.own_arm(predictions))
     return MethodFit(means, design, predictions=task.shifted(predictions, means), model=model)

@@ -27,7 +27,7 @@ def calibrated_weights(task: Task, basis: Floats) -> Floats:
 
 
 def as_design(sample: Sample, weights: Floats) -> Design:
-    """The weights with a mean of 1 in each arm, and a warning if they had to leave a gap."""
+    """The weights on the scale of rows, and a warning if they had to leave a gap."""
     treated, warnings = sample.treated, []
     if np.abs(np.where(treated, weights, -weights) @ sample.x).max(initial=0) > 1e-6:
         message = (
@@ -35,7 +35,8 @@ def as_design(sample: Sample, weights: Floats) -> Design:
             "The outcome model adjusts for the rest."
         )
         warnings.append(Notice(code="balance_relaxed", message=message))
-    return Design(weights * np.where(treated, treated.sum(), (~treated).sum()), warnings=tuple(warnings))
+    totals = np.where(treated, sample.row_weights @ treated, sample.row_weights @ ~treated)
+    return Design(weights * totals, warnings=tuple(warnings))
 
 
 def _calibrated(sample: Sample, basis: Floats, arm: Bools, base: Floats, target: Floats) -> Floats:

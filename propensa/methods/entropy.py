@@ -28,7 +28,7 @@ def balance_entropy(sample: Sample, score: Floats, method: EntropyBalancing, run
         fit = calibrate_weights(x, base, target)
         if not fit.converged:
             exact, fit = False, calibrate_weights(x, base, target, RELAXATION)
-        weights[arm] = fit.weights * len(x)
+        weights[arm] = fit.weights * base.sum()
         if not fit.converged:
             raise InputError(
                 "no_balance",

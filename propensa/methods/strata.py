@@ -39,10 +39,11 @@ def stratified(stratum: Ints, sample: Sample, estimand: str | None, warnings: tu
     own_arm = np.where(treated, treated_rows[stratum], controls[stratum])
     weights = row_weights * (target * complete)[stratum] / own_arm
     sets = np.where(complete, np.cumsum(complete) - 1, -1)[stratum]
-    return Design(averaging_one(weights, treated), sets, warnings=warnings)
+    return Design(scaled_by_arm(weights, sample), sets, warnings=warnings)
 
 
-def averaging_one(weights: Floats, treated: Bools) -> Floats:
-    """MatchIt's scale: within each arm, the positive weights average 1."""
-    treated_mean, control_mean = (weights[arm & (weights > 0)].mean() for arm in (treated, ~treated))
-    return weights / np.where(treated, treated_mean, control_mean)
+def scaled_by_arm(weights: Floats, sample: Sample) -> Floats:
+    """MatchIt's scale: in each arm, they sum to the rows used (by their row weights)."""
+    arms = sample.treated, ~sample.treated
+    ones, zeros = (weights[arm].sum() / sample.row_weights[arm & (weights > 0)].sum() for arm in arms)
+    return weights / np.where(sample.treated, ones, zeros)

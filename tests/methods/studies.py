@@ -3,12 +3,18 @@
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from propensa.pipeline.analysis import run_analysis
+from propensa.run import Run
+from propensa.sample.roles import read_roles
 from propensa.spec import Spec
+from propensa.studies.two_arms.run_methods import run_methods
+from propensa.studies.two_arms.study import Study
 from propensa.table.frame import from_frame
 
 COVARIATES = ["a", "b", "c"]
+TRUE_SCORE = {"model": "column", "column": "score"}
 
 
 def study(rows=600, seed=0, curved=False, binary=False):
@@ -32,18 +38,24 @@ def truth(table, estimand):
     return np.average(table.effect, weights=weights)
 
 
-def ask(table, method, threads=1, progress=None, **spec):
+def spec_of(method, **fields):
+    roles = {"treatment": {"column": "t"}, "outcomes": [{"column": "y"}], "covariates": COVARIATES}
+    return Spec(**roles | {"propensity": {"model": "logistic"}, "methods": [{"name": "m", **method}]} | fields)
+
+
+def ask(table, method, threads=1, progress=None, **fields):
     """The method's estimate, and the row-level output."""
-    spec = {
-        "treatment": {"column": "t"},
-        "outcomes": [{"column": "y"}],
-        "covariates": COVARIATES,
-        "propensity": {"model": "logistic"},
-        "methods": [{"name": "m", **method}],
-        **spec,
-    }
-    found = run_analysis(from_frame(table, list(table)), Spec.model_validate(spec), threads=threads, progress=progress)
+    found = run_analysis(from_frame(table, list(table)), spec_of(method, **fields), threads=threads, progress=progress)
     return found.result.outcomes[0].estimates[0], found.rows.to_pandas()
+
+
+def output_of(table, method, weights=None, threads=1, **fields):
+    """One layer further down, where there are influence values and row weights."""
+    spec, run = spec_of(method, **fields), Run(threads=threads)
+    roles = read_roles(from_frame(table, list(table)), spec, run)
+    with threadpool_limits(1):
+        rows = Study(roles, np.arange(len(table)), spec, run, None if weights is None else np.asarray(weights, float))
+        return run_methods(rows, rows.outcome(roles.outcomes[0]), None, spec.planned_methods(), run)[0]
 
 
 def model(learner, **options):

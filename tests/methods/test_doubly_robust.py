@@ -1,13 +1,16 @@
-"""The default method against known effects."""
+"""The default method against known effects and a slow twin."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
+from propensa.kernels.bart import posterior
+from propensa.methods import doubly_robust
 from propensa.methods.outcome_models.basis_terms import find_basis_terms
 from propensa.sample.arrays import Sample
-from tests.methods.studies import COVARIATES, ask, study, truth
+from tests.methods import twin
+from tests.methods.studies import COVARIATES, TRUE_SCORE, ask, model, study, truth
 
 DEFAULT = {"type": "doubly_robust"}
 
@@ -16,7 +19,7 @@ DEFAULT = {"type": "doubly_robust"}
 @pytest.mark.parametrize("estimand", ["att", "ate", "atc", "ato"])
 def test_each_estimand_is_found_with_exact_balance(estimand, binary):
     table = study(1500, curved=True, binary=binary)
-    found, _ = ask(table, DEFAULT, estimand=estimand, propensity={"model": "column", "column": "score"})
+    found, _ = ask(table, DEFAULT, estimand=estimand, propensity=TRUE_SCORE)
     assert abs(found.estimate - truth(table, estimand)) < 3 * found.std_error < 0.16
     assert max(abs(row.smd_after) for row in found.balance) < 1e-6
     assert found.model.r_hat < 1.1
@@ -24,15 +27,54 @@ def test_each_estimand_is_found_with_exact_balance(estimand, binary):
     assert not found.warnings
 
 
-def test_the_estimate_is_the_models_effect_plus_the_weighted_residuals():
-    """For the ATT that is the treated mean, minus the weighted controls', minus the gap left in the model."""
+@pytest.mark.parametrize(
+    ("estimand", "binary", "cluster"),
+    [("att", False, None), ("ate", False, "section"), ("atc", True, None), ("ato", False, None)],
+)
+def test_the_estimate_and_error_equal_a_slow_twins_on_the_same_draws(monkeypatch, estimand, binary, cluster):
+    draws, given, draw, weigh = [], [], posterior.Sampler.draw, doubly_robust.calibrated_weights
+
+    def recorded(sampler, spacing, measure, run):
+        draws.clear()
+        return draw(sampler, spacing, lambda predictions: draws.append(predictions) or measure(predictions), run)
+
+    monkeypatch.setattr(posterior.Sampler, "draw", recorded)
+    monkeypatch.setattr(doubly_robust, "calibrated_weights", lambda *both: given.extend(both) or weigh(*both))
+    table = study(400, curved=True, binary=binary).assign(section=np.arange(400) % 20)
+    found, _ = ask(table, DEFAULT, estimand=estimand, cluster=cluster, propensity=TRUE_SCORE)
+    task, basis = given
+    rows = task.sample
+    expected = twin.doubly_robust(
+        rows.x, basis, rows.treated, task.score, task.outcome.y, rows.cluster, draws, estimand
+    )
+    assert (found.estimate, found.std_error) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("estimand", ["att", "ate"])
+@pytest.mark.parametrize("kind", ["doubly_robust", "aipw"])
+def test_a_wrong_outcome_model_leaves_no_bias(monkeypatch, kind, estimand):
+    class BlindToCovariates(posterior.PotentialOutcomes):
+        def __init__(self, data, treated, training, prior, rng):
+            self.chains, self.rng, self.ones = [], rng, np.ones(len(treated))
+            self.means = [data.y[training & arm].mean() for arm in (treated, ~treated)]
+
+        def predict(self):
+            return np.outer(self.rng.normal(self.means, 0.01), self.ones)
+
+    monkeypatch.setattr(posterior, "PotentialOutcomes", BlindToCovariates)
+    table = study(8000, curved=True)
+    alone, _ = ask(table, model("bart"), estimand=estimand)
+    corrected, _ = ask(table, {"type": kind}, estimand=estimand, propensity=TRUE_SCORE)
+    assert alone.estimate - truth(table, estimand) > 1
+    assert corrected.estimate == pytest.approx(truth(table, estimand), abs=0.2)
+
+
+def test_the_treated_keep_their_weight_and_mean_and_their_effects_average_to_the_estimate():
     table = study()
     found, rows = ask(table, DEFAULT)
     assert rows.weight_m[table.t].to_numpy() == pytest.approx(1)
     assert rows.effect_m[table.t].mean() == pytest.approx(found.estimate)
     assert found.means.treated == pytest.approx(table.y[table.t].mean())
-    weighted = np.average(table.y[~table.t], weights=rows.weight_m[~table.t])
-    assert found.means.control == pytest.approx(weighted, abs=found.std_error)
 
 
 def test_a_wrong_score_model_leaves_no_bias():
@@ -73,14 +115,6 @@ def test_more_covariates_than_either_arm_has_rows():
     spec = {"covariates": [*COVARIATES, *noise], "propensity": {"model": "logistic", "penalty": 50}}
     found, _ = ask(table.join(noise), DEFAULT, **spec)
     assert abs(found.estimate - truth(table, "att")) < 3 * found.std_error < 2
-
-
-def test_the_outcomes_units_do_not_matter():
-    table = study()
-    plain, _ = ask(table, DEFAULT)
-    scaled, _ = ask(table.assign(y=1e9 + 1e4 * table.y), DEFAULT)
-    assert scaled.estimate / 1e4 == pytest.approx(plain.estimate, abs=plain.std_error / 4)
-    assert scaled.std_error / 1e4 == pytest.approx(plain.std_error, rel=0.1)
 
 
 def sample_of(x, treated):

@@ -10,7 +10,7 @@ from propensa import InputError
 from tests.support.studies import analysis
 
 METHODS = [
-    *({"type": kind} for kind in ("doubly_robust", "weighting", "entropy_balancing", "subclassification")),
+    *({"type": kind} for kind in ("doubly_robust", "aipw", "weighting", "entropy_balancing", "subclassification")),
     {"type": "coarsened_exact", "bins": 2},
     {"type": "weighting", "truncate": None, "adjustment": "interacted"},
     {"type": "matching", "ratio": 3, "replace": True},

@@ -2,9 +2,10 @@
 
 import pytest
 
+from propensa.methods.registry import DESIGNS, MODELS
 from tests.support.studies import analysis, figures, students, without_times
 
-TYPES = ("doubly_robust", "weighting", "matching", "entropy_balancing", "subclassification", "coarsened_exact")
+TYPES = [kind for kind in MODELS | DESIGNS if kind != "outcome_model"]
 EVERYTHING = {
     "quick": False,
     "outcomes": [{"column": "gpa"}, {"column": "passed"}],
@@ -30,7 +31,8 @@ def first():
 
 
 def test_every_method_answers(first):
-    assert [e.error for outcome in first.result.outcomes for e in outcome.estimates] == [None] * 20
+    errors = [e.error for outcome in first.result.outcomes for e in outcome.estimates]
+    assert errors == [None] * 2 * len(EVERYTHING["methods"])
 
 
 def test_threads_change_nothing(first):

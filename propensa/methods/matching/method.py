@@ -13,7 +13,7 @@ from propensa.kernels.matching import kd_tree as tree
 from propensa.kernels.matching.line import Line, Pairs, lay_out, stable_order
 from propensa.methods.design import Design
 from propensa.methods.matching import assignment, metric
-from propensa.methods.strata import arm_sizes, averaging_one, crossed
+from propensa.methods.strata import arm_sizes, crossed, scaled_by_arm
 from propensa.run import Run
 from propensa.sample.arrays import Sample
 from propensa.spec.methods import Matching
@@ -40,7 +40,7 @@ def match(sample: Sample, score: Floats, method: Matching, run: Run) -> Design:
     received = np.bincount(seekers, minlength=len(sample))
     weights = np.bincount(matches, 1 / received[seekers], len(sample)).astype(float) + (received > 0)
     return Design(
-        averaging_one(weights, sample.treated),
+        scaled_by_arm(weights, sample),
         _sets(seekers, matches, received > 0),
         paired=not method.replace,
         pairs=(seekers, matches),
