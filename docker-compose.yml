@@ -2,8 +2,8 @@
 name: propensa
 
 x-environment: &environment
-  PROPENSA_DATABASE_URL: postgresql://propensa@postgres:5432/propensa
-  PROPENSA_BROKER_URL: redis://redis:6379/0
+  PROPENSA_DATABASE_URL: ${PROPENSA_DATABASE_URL:-postgresql://propensa@postgres:5432/propensa}
+  PROPENSA_BROKER_URL: ${PROPENSA_BROKER_URL:-redis://redis:6379/0}
   # Beside the URL, so that no character of it needs escaping.
   PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}
 
@@ -12,6 +12,8 @@ x-propensa: &propensa
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
+  read_only: true
+  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   env_file:
@@ -38,7 +40,7 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    # A message only wakes the workers, so nothing is kept.
+    # Tasks that are lost are published again from the database, so nothing is kept.
     command: [redis-server, --save, ""]
     healthcheck:
       test: [CMD, redis-cli, ping]
@@ -58,6 +60,8 @@ services:
     environment:
       <<: *environment
       PROPENSA_API_KEY: ${PROPENSA_API_KEY:?Set PROPENSA_API_KEY}
+    volumes:
+      - /home/propensa/propensa-data  # uploads and exports under way
     ports:
       - ${PUBLISH:-127.0.0.1:8000}:8000
     healthcheck:
@@ -70,7 +74,7 @@ services:
     command: [propensa, worker]
     environment:
       <<: *environment
-      PROPENSA_HEARTBEAT_FILE: /home/propensa/heartbeat
+      PROPENSA_HEARTBEAT_FILE: /tmp/heartbeat
     deploy:
       replicas: 2
     healthcheck:

@@ -7,6 +7,7 @@ from anyio import to_thread
 from fastapi import Depends, Request
 from pydantic import ByteSize
 from starlette.datastructures import Headers
+from starlette.routing import get_route_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from propensa_service.problems import Refusal, outage, problem
@@ -17,6 +18,7 @@ from propensa_store.keys import Actor
 
 GUARDED = ("/v1", "/metrics")
 OWN_KEY = Actor(project="default", role="analyst", name="default")
+MONITOR = Actor(project="", role="monitor", name="metrics")  # of no project: their names are never empty
 FORM_BYTES = 2**16  # the multipart envelope and the other fields, beside a file of exactly the limit
 
 
@@ -38,12 +40,19 @@ def _spec_too_large(limit: ByteSize) -> Refusal:
     return Refusal(413, "spec_too_large", message)
 
 
-async def _identify(runtime: Runtime, headers: Headers) -> Actor:
-    scheme, _, secret = headers.get("authorization", "").partition(" ")
-    secret = secret.strip()
+def _is(secret: str, key: str | None) -> bool:
+    return bool(key) and hmac.compare_digest(keys.digest(secret), keys.digest(key or ""))
+
+
+async def identify(runtime: Runtime, scope: Scope) -> Actor:
+    """Whose key the request holds, if it is valid now."""
+    scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
+    secret, metrics_key = secret.strip(), runtime.settings.metrics_key
     if scheme.lower() != "bearer" or not secret:
         raise Refusal(401, "unauthorized", "Send an API key in the header 'Authorization: Bearer KEY'.")
-    if runtime.api_key and hmac.compare_digest(keys.digest(secret), keys.digest(runtime.api_key)):
+    if metrics_key and get_route_path(scope) == "/metrics" and _is(secret, metrics_key.get_secret_value().strip()):
+        return MONITOR
+    if _is(secret, runtime.api_key):
         return OWN_KEY
     actor = await to_thread.run_sync(keys.identify, runtime.database, secret)
     if actor is None:
@@ -54,7 +63,7 @@ async def _identify(runtime: Runtime, headers: Headers) -> Actor:
 def _limited(runtime: Runtime, scope: Scope, headers: Headers, receive: Receive) -> Receive:
     """Refuse a body that is said to be too long at once, and one that turns out to be on the way."""
     settings = runtime.settings
-    if scope["path"] == "/v1/datasets":
+    if get_route_path(scope) == "/v1/datasets":
         room, refusal = settings.max_upload_bytes + FORM_BYTES, upload_too_large(settings.max_upload_bytes)
     else:
         room, refusal = settings.max_spec_bytes, _spec_too_large(settings.max_spec_bytes)
@@ -78,10 +87,10 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self.app
-        if scope["type"] == "http" and scope["path"].startswith(GUARDED):
+        if scope["type"] == "http" and get_route_path(scope).startswith(GUARDED):
             runtime, headers = scope["app"].state.runtime, Headers(scope=scope)
             try:
-                actor = scope["actor"] = await _identify(runtime, headers)
+                actor = scope["actor"] = await identify(runtime, scope)
                 if scope["method"] not in ("GET", "HEAD"):
                     if actor.is_viewer:
                         raise _forbidden()

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 from propensa_store import keys
@@ -26,6 +27,10 @@ def claim(folder: Path, alone: bool) -> Path:
         shutil.rmtree(scratch, ignore_errors=True)  # what a killed server left of its uploads
     if not alone:
         fcntl.flock(lock, fcntl.LOCK_SH)
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:  # a read-only root
+        os.environ["TMPDIR"] = str(private_folder(folder.absolute() / "tmp"))
     return private_folder(scratch)
 
 

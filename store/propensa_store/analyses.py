@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import bindparam, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from propensa.result import FORMAT_VERSION
 from propensa.spec import Spec
-from propensa_store import audit, jobs
-from propensa_store.database import Database, Record, announce_ending, lock, newest_first, now
+from propensa_store import audit, events, formats, jobs
+from propensa_store.database import Database, Record, lock, newest_first
 from propensa_store.errors import Conflict, Gone, QueueFull, not_found
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
@@ -24,6 +24,7 @@ class NewAnalysis:
     labels: dict[str, str]
     spec: Spec
     idempotency: Idempotency
+    queue: jobs.Queue
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def create(database: Database, actor: Actor, new: NewAnalysis, max_queued: int) 
                 f"The project already has {max_queued} analyses waiting, which is the limit. "
                 "Submit again when some have run, or cancel some.",
             )
-        id, moment = new_id(), now(connection)
+        id = new_id()
+        moment = events.record(connection, project, events.Change("analysis.queued", new.dataset_id, id))
         created = connection.execute(
             insert(analyses).returning(analyses),
             {
@@ -62,6 +64,7 @@ def create(database: Database, actor: Actor, new: NewAnalysis, max_queued: int) 
                 "labels": new.labels,
                 "spec": new.spec.model_dump_json(include=set(Spec.model_fields)),
                 "format_version": FORMAT_VERSION,
+                "queue": new.queue,
                 **jobs.WAITING,
                 "attempt": 0,
                 "lost_attempts": 0,
@@ -104,20 +107,24 @@ def page(database: Database, project: str, search: Search, cursor: str | None, l
 
 def cancel(database: Database, actor: Actor, id: str) -> Record:
     with database.write() as connection:
-        if jobs.cancel_where(connection, (analyses.c.id == id) & (analyses.c.project == actor.project)):
+        own = (analyses.c.id == id) & (analyses.c.project == actor.project)
+        if jobs.announce(connection, jobs.cancel_where(connection, own)):
             audit.record(connection, actor, "analysis.cancelled", id)
     return get(database, actor.project, id)
 
 
 def erase(database: Database, actor: Actor, id: str) -> None:
     """Delete an analysis with all its output. A worker that runs it finds its lease gone, and stops."""
-    with database.write() as connection:
-        if connection.execute(delete(analyses).filter_by(id=id, project=actor.project)).rowcount:
-            announce_ending(connection, id)
+
+    def deletion(connection: Connection) -> None:
+        deleting = delete(analyses).filter_by(id=id, project=actor.project).returning(analyses.c.dataset_id)
+        if dataset_id := connection.scalar(deleting):
             audit.record(connection, actor, "analysis.deleted", id)
+            events.record(connection, actor.project, events.Change("analysis.deleted", dataset_id, id))
         elif not audit.happened(connection, actor.project, "analysis.deleted", id):
             raise not_found("analysis")
-    database.scrub()
+
+    database.erase(deletion)
 
 
 def succeeded(database: Database, project: str, id: str) -> Record:
@@ -135,10 +142,11 @@ def succeeded(database: Database, project: str, id: str) -> Record:
 
 
 def result_document(database: Database, analysis_id: str) -> str:
+    """The result as JSON, in the current format."""
     result = database.first(select(results.c.document).filter_by(analysis_id=analysis_id))
     if result is None:
         raise not_found("analysis")
-    return result.document
+    return formats.read_result(result.document)
 
 
 def export_rows(

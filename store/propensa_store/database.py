@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import sqlalchemy
 from sqlalchemy import URL, Connection, Row, Select, event, func, select
 
+from propensa_store.outages import cause_of, is_disk_full
+from propensa_store.scrubber import PAGE_BYTES, Scrubber
 from propensa_store.settings import Settings
 
 T = TypeVar("T")
@@ -26,21 +28,21 @@ UNAVAILABLE = (
     sqlalchemy.exc.InternalError,
     sqlalchemy.exc.TimeoutError,
 )
-_ENDINGS = "propensa_endings"
 _BUSY_SECONDS = 120
 _PRAGMAS = (
-    "page_size = 16384",  # stores a large upload twice as fast as the usual 4096
+    f"page_size = {PAGE_BYTES}",
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
-    "secure_delete = ON",
+    "secure_delete = FAST",  # ON would pass all that is deleted through the journal; the scrubber does the rest
 )
 
 
 class Database:
     def __init__(self, url: URL, lease_seconds: float) -> None:
         self.sqlite = url.get_backend_name() == "sqlite"
-        self._listeners: list[Callable[[str], None]] = []
+        self.committed = threading.Event()  # set by each write of this process
+        arguments: dict[str, Any]
         if self.sqlite:
             file = Path(url.database or "")
             private_folder(file.parent)
@@ -49,10 +51,20 @@ class Database:
             file.chmod(0o600)  # SQLite gives its journal the same mode
             arguments = {"timeout": _BUSY_SECONDS}
             setup = [f"PRAGMA {pragma}" for pragma in _PRAGMAS]
+            self._begin, self._scrubber = "BEGIN IMMEDIATE", Scrubber(file)
         else:
-            arguments = {"connect_timeout": 3, "tcp_user_timeout": 15_000}
-            # A frozen process must not keep its row locks for longer than its lease.
-            setup = [f"SET idle_in_transaction_session_timeout = {int(lease_seconds * 1000)}"]
+            # Behind PgBouncer each transaction may get another session, so nothing is prepared in one or left in it
+            # but the encoding and DateStyle, which PgBouncer carries over.
+            timeouts = {"connect_timeout": 3, "tcp_user_timeout": 15_000}
+            arguments = {name: value for name, value in timeouts.items() if name not in url.query}
+            arguments |= {"prepare_threshold": None, "client_encoding": "utf8"}
+            setup = ["SET DateStyle = ISO"]
+            # After waiting for a lock, a statement must see what its holder wrote. And a frozen process must not
+            # keep its locks for longer than its lease.
+            self._begin = (
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {int(lease_seconds * 1000)}"
+            )
         self.engine = sqlalchemy.create_engine(
             url,
             connect_args=arguments,
@@ -82,8 +94,7 @@ class Database:
         """A transaction. On SQLite it is the only one that writes, which stands in for row locks."""
         with self.engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
-            ended = connection.info[_ENDINGS] = []
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.sqlite else "BEGIN")
+            connection.exec_driver_sql(self._begin)
             try:
                 yield connection
                 connection.exec_driver_sql("COMMIT")
@@ -91,49 +102,24 @@ class Database:
                 if not connection.invalidated:
                     driver.rollback()
                 raise
-        for analysis_id in ended:
-            for listener in self._listeners:
-                listener(analysis_id)
+        self.committed.set()
+
+    def erase(self, deletion: Callable[[Connection], None]) -> None:
+        """A transaction that deletes. On SQLite it works on a full disk too, and the rows then leave the files."""
+        try:
+            with self.write() as connection:
+                deletion(connection)
+        except UNAVAILABLE as error:
+            if not (self.sqlite and is_disk_full(cause_of(error))):
+                raise
+            self._scrubber.free_reserve()
+            with self.write() as connection:
+                deletion(connection)
+        self.scrub()
 
     def scrub(self) -> None:
-        """Overwrite what SQLite's journal still holds of deleted rows."""
-        if not self.sqlite:
-            return
-        with self.engine.connect() as connection:
-            # TRUNCATE holds the write lock while it waits for readers, so the long waits happen out here.
-            connection.exec_driver_sql("PRAGMA busy_timeout = 20")
-            try:
-                while not _empty_journal(connection):
-                    time.sleep(0.05)
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-
-    def listen(self, listener: Callable[[str], None]) -> None:
-        """Call `listener`, from another thread, with the id of each analysis that ends."""
         if self.sqlite:
-            self._listeners.append(listener)
-        else:
-            threading.Thread(target=self._relay, args=[listener], name="endings", daemon=True).start()
-
-    def _relay(self, listener: Callable[[str], None]) -> None:
-        import psycopg
-
-        while True:
-            try:
-                with self.engine.connect() as connection:
-                    driver: Any = connection.connection.driver_connection
-                    connection.detach()
-                    driver.execute(f"LISTEN {_ENDINGS}")
-                    for notice in driver.notifies():
-                        listener(notice.payload)
-            except (*UNAVAILABLE, psycopg.Error):
-                time.sleep(1)
-
-
-def _empty_journal(connection: Connection) -> bool:
-    """False if a reader, a writer or another checkpoint is in the way."""
-    _, pages, copied = connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
-    return copied == pages and not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            self._scrubber.scrub()
 
 
 def open_database(settings: Settings) -> Database:
@@ -165,14 +151,6 @@ def lock(connection: Connection, name: str) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
-def announce_ending(connection: Connection, analysis_id: str) -> None:
-    """Tell the listeners, if and when the transaction commits."""
-    if connection.dialect.name == "sqlite":
-        connection.info[_ENDINGS].append(analysis_id)
-    else:
-        connection.execute(select(func.pg_notify(_ENDINGS, analysis_id)))
-
-
 def newest_first(query: Query, cursor: str | None, limit: int) -> Query:
     """A page of a list, and one row more to show whether another follows."""
     id = query.selected_columns.id
@@ -180,12 +158,12 @@ def newest_first(query: Query, cursor: str | None, limit: int) -> Query:
 
 
 def patiently(work: Callable[[], T], seconds: float = 60) -> T:
-    """Ride out a database restart. The work must be safe to repeat."""
+    """Ride out a database restart. The work must be safe to repeat. A full disk does not pass by itself."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             return work()
-        except UNAVAILABLE:
-            if time.monotonic() > deadline:
+        except UNAVAILABLE as error:
+            if time.monotonic() > deadline or is_disk_full(cause_of(error)):
                 raise
             time.sleep(0.5)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from propensa.table.profile import TableProfile
-from propensa_store import audit, jobs
+from propensa_store import audit, events, jobs
 from propensa_store.database import Database, Record, newest_first, now
 from propensa_store.errors import not_found
 from propensa_store.idempotency import Idempotency
@@ -56,6 +56,7 @@ def create(
         )
         connection.execute(insert(dataset_chunks), chunks)
         audit.record(connection, actor, "dataset.uploaded", id)
+        events.record(connection, actor.project, events.Change("dataset.uploaded", id))
     return id
 
 
@@ -87,17 +88,21 @@ def column_files(database: Database, id: str, numbers: Sequence[int]) -> list[by
 
 def erase(database: Database, actor: Actor, id: str) -> None:
     """Cancel the dataset's jobs and erase its rows and their row-level output. Aggregates stay."""
-    with database.write() as connection:
+
+    def deletion(connection: Connection) -> None:
         # In this order: a submission in flight holds the dataset's row, and a finishing job its analysis's.
         # Each step waits for them and then sees what they wrote.
         if connection.execute(delete(datasets).filter_by(id=id, project=actor.project)).rowcount:
-            jobs.cancel_where(connection, analyses.c.dataset_id == id)
+            cancelled = jobs.cancel_where(connection, analyses.c.dataset_id == id)
             its_analyses = select(analyses.c.id).filter_by(dataset_id=id)
             connection.execute(delete(row_chunks).where(row_chunks.c.analysis_id.in_(its_analyses)))
             audit.record(connection, actor, "dataset.deleted", id)
+            jobs.announce(connection, cancelled)
+            events.record(connection, actor.project, events.Change("dataset.deleted", id))
         elif not audit.happened(connection, actor.project, "dataset.deleted", id):
             raise not_found("dataset")
-    database.scrub()
+
+    database.erase(deletion)
 
 
 def erase_older_than(database: Database, days: float) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +16,12 @@ from propensa_store.errors import Conflict
 class Idempotency:
     key: str | None
     fingerprint: str
+    # A release that adds a field to a request changes its fingerprint. This knows the request by what was stored.
+    same: Callable[[Record], bool] | None = None
 
     @classmethod
-    def of(cls, key: str | None, body: Any) -> "Idempotency":
-        return cls(key, hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest())
+    def of(cls, key: str | None, body: Any, same: Callable[[Record], bool] | None = None) -> "Idempotency":
+        return cls(key, hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest(), same)
 
     def earlier(self, connection: Connection, table: Table, project: str) -> Record | None:
         """What an earlier request with this key created. A twin in flight waits for this transaction."""
@@ -26,7 +29,7 @@ class Idempotency:
             return None
         lock(connection, f"{table.name} {project} {self.key}")
         found = connection.execute(select(table).filter_by(project=project, idempotency_key=self.key)).first()
-        if found and found.fingerprint != self.fingerprint:
+        if found and found.fingerprint != self.fingerprint and not (self.same and self.same(found)):
             raise Conflict(
                 "idempotency_conflict",
                 "This Idempotency-Key was already used with another body. Use a new key for a new request.",

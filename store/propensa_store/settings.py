@@ -1,7 +1,9 @@
 """Every setting, read from `PROPENSA_*` environment variables."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import parse_qs, urlsplit
 
 from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -10,6 +12,20 @@ from sqlalchemy.exc import ArgumentError
 
 Size = Annotated[ByteSize, Field(gt=0)]
 _NO_FILE = (None, "", ":memory:")
+_CERTIFICATE_CHECKS = {"required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE"}
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _memory_limit() -> ByteSize:
+    """8 GiB, or less in a container: three quarters of its limit, so that the check comes before the kernel's kill."""
+    limits = [8 * 2**30]
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
+        _, controller, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controller else "memory.max"  # cgroups v1, and v2
+        for level in (Path(group), *Path(group).parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                limits.append(int((CGROUPS / controller / level.relative_to("/") / name).read_text()) * 3 // 4)
+    return ByteSize(min(limits))
 
 
 class Settings(BaseSettings):
@@ -19,6 +35,7 @@ class Settings(BaseSettings):
     broker_url: SecretStr | None = None
     data_dir: Path = Path("propensa-data")
     api_key: SecretStr | None = None
+    metrics_key: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
     root_path: str = Field("", pattern=r"^(/[\w.~-]+)*$")
     min_cell: PositiveInt = 10
@@ -32,11 +49,11 @@ class Settings(BaseSettings):
     max_spec_bytes: Size = ByteSize(2**20)
     max_queued_jobs: PositiveInt = 2000
     max_job_seconds: PositiveFloat = 4 * 3600
-    max_job_memory: Size = ByteSize(8 * 2**30)
+    max_job_memory: Size = Field(default_factory=_memory_limit)
     max_result_bytes: Size = ByteSize(200 * 2**20)
     max_upload_seconds: PositiveFloat = 600
     max_stall_seconds: PositiveFloat = 60
-    max_upload_memory: Size = ByteSize(8 * 2**30)
+    max_upload_memory: Size = Field(default_factory=_memory_limit)
 
     slots: PositiveInt = 2
     job_threads: PositiveInt | None = None
@@ -60,8 +77,13 @@ class Settings(BaseSettings):
             raise ValueError("PROPENSA_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE")
         if self.broker_url and backend != "postgresql":
             raise ValueError("PROPENSA_BROKER_URL needs a Postgres database in PROPENSA_DATABASE_URL")
-        if self.broker_url and not self.broker_url.get_secret_value().startswith(("redis://", "rediss://")):
-            raise ValueError("PROPENSA_BROKER_URL must look like redis://:PASSWORD@HOST:6379/0")
+        if self.broker_url:
+            broker = urlsplit(self.broker_url.get_secret_value())
+            if broker.scheme not in ("redis", "rediss"):
+                raise ValueError("PROPENSA_BROKER_URL must look like redis://:PASSWORD@HOST:6379/0")
+            # Celery takes a word that it does not know for "none".
+            if not _CERTIFICATE_CHECKS.issuperset(parse_qs(broker.query).get("ssl_cert_reqs", [])):
+                raise ValueError("ssl_cert_reqs in PROPENSA_BROKER_URL must be required, optional or none")
         return self
 
     @property

@@ -108,6 +108,7 @@ analyses = Table(
     Column("labels", JSON, nullable=False),
     Column("spec", Text, nullable=False),
     Column("format_version", Integer, nullable=False),
+    Column("queue", Text, nullable=False, server_default="long"),
     Column("status", Text, nullable=False),
     Column("stage", Text, nullable=False),
     Column("fraction", Double, nullable=False),
@@ -124,7 +125,7 @@ analyses = Table(
     UniqueConstraint("project", "idempotency_key"),
     Index(None, "project", "id"),
     Index(None, "status", "project", "id"),
-    Index(None, "project", "started_at"),
+    Index(None, "project", "queue", "started_at"),
     Index(None, "project", "updated_at"),
     Index(None, "dataset_id"),
     Index(None, "finished_at"),
@@ -155,6 +156,26 @@ row_chunks = Table(
     Column("start", BigInteger, primary_key=True),
     Column("stop", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
+)
+
+# Where each project's changes have got to.
+feeds = Table(
+    "feeds",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("stamped_at", Moment, nullable=False),
+    Column("last_event_id", Text),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("id", Text, primary_key=True),  # sorts in the order of the commits
+    Column("type", Text, nullable=False),
+    Column("dataset_id", Text),
+    Column("analysis_id", Text),
+    Column("created_at", Moment, nullable=False),
 )
 
 audit_events = Table(

@@ -115,7 +115,7 @@ def test_compose_publishes_only_the_api_and_has_no_default_secret():
 def test_the_compose_files_commands_and_health_checks_work_as_plain_processes(tmp_path, postgres, broker):
     here = {
         "database_url": postgres.new_database(),
-        "broker_url": broker.url,
+        "broker_url": broker.new_database(),
         "api_key": "a-key",
         "heartbeat_file": tmp_path / "heartbeat",
     }

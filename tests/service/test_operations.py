@@ -1,4 +1,4 @@
-"""Migrations, stored formats, backups, limits, logs and metrics."""
+"""Backups, limits, logs and metrics."""
 
 import shutil
 import sqlite3
@@ -10,8 +10,6 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from anyio.from_thread import start_blocking_portal
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import ByteSize
@@ -20,50 +18,18 @@ from propensa.result import FORMAT_VERSION
 from propensa_service.app import create_app
 from propensa_service.runtime import Runtime
 from propensa_store import tables
-from propensa_store.database import open_database
 from propensa_store.migrate import migrate
 from propensa_store.settings import Settings
 from propensa_worker.child import Child, Died
-from tests.service.servers import CHEAP, client_for, count_rows, embedded, jobs_held, problem, until_running
+from tests.service.servers import CHEAP, count_rows, embedded, jobs_held, problem, project_of, until_running
 from tests.support.server import Client, until
 
-# Written by release 0.1.0 from synthetic students. Never write it again: add a file for each new version.
 VERSION_1 = Path(__file__).with_name("stored_version_1.sql")
-
-
-def test_the_migrations_give_exactly_the_models_schema(empty_settings):
-    database = open_database(empty_settings)
-    migrate(database)
-    migrate(database)
-    with database.engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"compare_server_default": True})
-        assert compare_metadata(context, tables.metadata) == []
-        # Alembic does not compare primary keys.
-        keys = {name: context.impl.dialect.get_pk_constraint(connection, name) for name in tables.metadata.tables}
-    for name, table in tables.metadata.tables.items():
-        assert keys[name]["constrained_columns"] == table.primary_key.columns.keys()
 
 
 def test_what_is_stored_carries_its_format_version(server, study):
     assert study.result["format_version"] == FORMAT_VERSION
     assert count_rows(server, tables.analyses, id=study.id, format_version=FORMAT_VERSION) == 1
-
-
-def test_a_database_of_version_1_keeps_opening(tmp_path):
-    server = embedded(tmp_path)
-    server.data_dir.mkdir()
-    with closing(sqlite3.connect(server.data_dir / "propensa.db")) as database:
-        database.executescript(VERSION_1.read_text())
-    with server:
-        queued, finished = server.client.fetch("/v1/analyses")["items"]
-        path = f"/v1/analyses/{finished['id']}"
-        for reader in (server.client, client_for(server, "default", "viewer")):
-            for place in (f"{path}/result", f"{path}/balance", f"{path}/report", "/v1/estimates", "/v1/datasets"):
-                assert reader.get(place).status_code == 200
-        assert len(server.client.fetch(f"{path}/rows")["items"]) == 120
-        # The queued one has the same spec, and runs on the stored dataset.
-        then, now = (server.client.result(each["id"])["outcomes"][0] for each in (finished, queued))
-        assert now["unadjusted"]["estimate"] == pytest.approx(then["unadjusted"]["estimate"])
 
 
 @pytest.fixture
@@ -72,6 +38,7 @@ def inside(tmp_path):
     with closing(sqlite3.connect(tmp_path / "propensa.db")) as database:
         database.executescript(VERSION_1.read_text() + "DELETE FROM analyses WHERE status = 'queued';")
     runtime = Runtime(Settings(database_url=None, broker_url=None, data_dir=tmp_path, warm_up=False), tmp_path, "key")
+    migrate(runtime.database)
     transport = httpx.ASGITransport(create_app(runtime))
     client = httpx.AsyncClient(transport=transport, base_url="http://api", headers={"Authorization": "Bearer key"})
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(runtime.running()):
@@ -97,14 +64,6 @@ def test_a_download_past_a_limit_names_the_setting(inside, monkeypatch, part):
             assert setting.upper() in problem(inside.ask(f"{inside.path}/{part}"), 413, code)["detail"]
     monkeypatch.setattr(Child, "call", die)
     problem(inside.ask(f"{inside.path}/{part}"), 503, "process_died")
-    problem(inside.ask("/v1/datasets", "POST", files={"file": ("a.csv", b"a,b")}), 422, "unreadable_file")
-
-
-def test_a_deleted_analysis_leaves_no_estimates_in_memory(inside):
-    assert inside.ask("/v1/estimates").json()["items"]
-    assert inside.runtime.cache.get(inside.id, False, list)
-    inside.ask(inside.path, "DELETE")
-    assert inside.runtime.cache.get(inside.id, False, list) == []
 
 
 def test_only_a_failed_status_poll_is_logged_by_default(server, client, study):
@@ -134,9 +93,11 @@ def test_a_backup_of_a_running_service_restores_everything(request, server, clie
         assert again.analyze(study.dataset, CHEAP)["outcomes"] == study.result["outcomes"]
 
 
-def test_metrics_tell_the_queue_durations_and_failures(client, study, runner):
-    def metrics():
-        families = text_string_to_metric_families(client.get("/metrics").text)
+def test_metrics_tell_the_operator_of_all_projects_and_a_project_of_its_own(server, client, study, runner):
+    prometheus = Client(server.url, server.settings["metrics_key"])
+
+    def metrics(reader=prometheus):
+        families = text_string_to_metric_families(reader.get("/metrics").text)
         return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
     nobody = {"where": [{"column": "sat", "op": "gte", "value": 10**6}]}
@@ -144,11 +105,14 @@ def test_metrics_tell_the_queue_durations_and_failures(client, study, runner):
     with jobs_held(runner):
         ids = [client.submit(study.dataset, CHEAP) for _ in range(3)]
         until_running(client, ids[1])
-        busy = metrics()
+        busy, own, neighbours = metrics(), metrics(client), metrics(project_of(server))
     for id in ids:
         client.wait(id)
     assert (busy["propensa_queue_depth",], busy["propensa_analyses", "running"]) == (1, 2)
     assert busy["propensa_queue_oldest_wait_seconds",] > 0 and busy["propensa_job_duration_seconds", "0.5"] > 0
     assert busy["propensa_job_failures", code] >= 1
     assert busy["propensa_http_request_duration_seconds_count", "/v1/analyses", "202"] >= 5
+    assert (own["propensa_queue_depth",], own["propensa_analyses", "succeeded"]) == (1, 1)
+    assert set(neighbours.values()) == {0}
+    problem(prometheus.get("/v1/analyses"), 401, "unauthorized")
     assert metrics()["propensa_queue_depth",] == metrics()["propensa_queue_oldest_wait_seconds",] == 0

@@ -25,6 +25,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 PROPENSA = Path(sysconfig.get_path("scripts"), "propensa")
+CELERY = PROPENSA.with_name("celery")
 FINAL = ("succeeded", "failed", "cancelled")
 
 
@@ -192,6 +193,14 @@ class Worker(Command):
 
     def __init__(self, folder: Path, **settings: object) -> None:
         super().__init__(folder, "worker", **settings)
+
+
+class CeleryWorker(Worker):
+    """As Celery's own documentation starts one."""
+
+    def __init__(self, folder: Path, **settings: object) -> None:
+        super().__init__(folder, **settings)
+        self.program, self.arguments = CELERY, ["-A", "propensa_worker", "worker"]
 
 
 def at_rest(*commands: Command) -> None:

@@ -1,1 +1,1 @@
-"""Runs jobs: the same runner inside the embedded server and inside a Celery worker."""
+"""Runs jobs: the same attempts inside the embedded server and inside a Celery worker."""

@@ -1,13 +1,15 @@
 """One attempt at a job: compute it in a child process and record how that ended."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
 
 from propensa.errors import InputError, Notice
 from propensa_store import jobs
-from propensa_store.database import Database, patiently
+from propensa_store.database import UNAVAILABLE, Database, patiently
+from propensa_store.outages import cause_of, is_disk_full
 from propensa_store.settings import Settings
 from propensa_worker.child import (
     PROGRESS,
@@ -20,11 +22,23 @@ from propensa_worker.child import (
     Unavailable,
 )
 from propensa_worker.computation import compute
-from propensa_worker.logs import fields
+from propensa_worker.logs import analysis_id, fields
 
 log = logging.getLogger(__name__)
 
 Ending = tuple[str, Callable[[Database, jobs.Lease], bool]]  # its name in the log, and how to record it
+
+
+_DISK_FULL = Notice(
+    code="disk_full",
+    message="A disk was full, so the analysis could not be run or stored. Ask the operator to make room, or delete "
+    "datasets and analyses that you no longer need. Then submit it again.",
+)
+_DATABASE_UNAVAILABLE = Notice(
+    code="database_unavailable",
+    message="The database failed the last attempt at this analysis. Submit it again, or ask the operator to look at "
+    "the worker's log.",
+)
 
 
 def _failure(error: Notice) -> Ending:
@@ -32,27 +46,49 @@ def _failure(error: Notice) -> Ending:
 
 
 class Attempt:
-    def __init__(self, settings: Settings, database: Database, lease: jobs.Lease, child: Child) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, lease: jobs.Lease, child: Child, stopping: threading.Event
+    ) -> None:
         self.settings, self.database, self.lease, self.child = settings, database, lease, child
         self.stage, self.fraction = "starting", 0.0
         self.computing = True
-        self.abandoned = False
+        self._stopping, self._superseded = stopping, False
 
-    def run(self) -> None:
-        about = partial(fields, analysis_id=self.lease.id, project=self.lease.project, attempt=self.lease.attempt)
-        log.info("job started", extra=about())
+    @property
+    def abandoned(self) -> bool:
+        return self._superseded or self._stopping.is_set()
+
+    def run(self) -> str:
+        """How it ended."""
+        analysis_id.set(self.lease.id)
+        about = partial(fields, project=self.lease.project, attempt=self.lease.attempt)
+        log.info("job started", extra=about(queue=self.lease.queue))
         started = time.monotonic()
-        ending, record = self._compute()
+        ending = self._compute()
         self.computing = False
-        # If the database stays away, the lease expires and the job runs again.
-        recorded = patiently(lambda: record(self.database, self.lease), 5 if self.abandoned else 60)
-        seconds = round(time.monotonic() - started, 3)
-        log.info("job ended", extra=about(ending=ending, recorded=recorded, seconds=seconds))
+        name, recorded = self._record(ending)
+        log.info("job ended", extra=about(ending=name, recorded=recorded, seconds=round(time.monotonic() - started, 3)))
+        return name
+
+    def _record(self, ending: Ending) -> tuple[str, bool]:
+        while True:
+            name, record = ending
+            try:
+                # If the database stays away, the lease expires and the job runs again.
+                return name, patiently(partial(record, self.database, self.lease), 5 if self.abandoned else 60)
+            except UNAVAILABLE as error:
+                if self.abandoned or not is_disk_full(cause_of(error)):
+                    raise
+                if name == "succeeded":
+                    log.error("disk full", extra=fields(**cause_of(error)))
+                    ending = _failure(_DISK_FULL)
+                else:  # no room even for this: wait for some, since a lease that ends would count as a death
+                    self._stopping.wait(1)
 
     def renew(self) -> None:
         seconds = self.settings.lease_seconds
         if self.computing and not jobs.renew(self.database, self.lease, seconds, self.stage, self.fraction):
-            self.abandoned = True
+            self._superseded = True
 
     def _note_progress(self, stage: str, fraction: float) -> None:
         self.stage, self.fraction = stage, min(1.0, max(self.fraction, round(fraction, 3)))
@@ -74,8 +110,13 @@ class Attempt:
             return _failure(error.notice)
         except Abandoned:
             return "released", jobs.release
-        except (Died, Unavailable) as cause:
-            return f"lost: {cause!r}", partial(jobs.lose, max_attempts=settings.max_attempts)
+        except Died as death:
+            return f"lost: {death!r}", partial(jobs.lose, max_attempts=settings.max_attempts)
+        except Unavailable as outage:
+            if is_disk_full(outage.args[0]):
+                return _failure(_DISK_FULL)
+            lose = partial(jobs.lose, max_attempts=settings.max_attempts, error=_DATABASE_UNAVAILABLE)
+            return f"lost: {outage!r}", lose
         except OutOfTime:
             message = (
                 f"The analysis ran for longer than the limit of {settings.max_job_seconds:g} seconds. Use fewer "
@@ -89,7 +130,7 @@ class Attempt:
             )
             return _failure(Notice(code="out_of_memory", message=message))
         except Crashed as crash:
-            log.error("job crashed", extra=fields(analysis_id=self.lease.id, exception=crash.args[0]))
+            log.error("job crashed", extra=fields(exception=crash.args[0]))
             message = "The analysis hit a fault in Propensa. The worker's log has its place, under this id."
             return _failure(Notice(code="internal_error", message=message))
         return "succeeded", partial(jobs.succeed, document=document, rows=rows)

@@ -1,57 +1,78 @@
-"""Celery over Redis. A message carries nothing and only wakes the workers; the database holds the queue."""
+"""Analyses as Celery tasks on Redis. The database stays the record, so a message may be lost or come twice."""
 
 import logging
 import os
 import threading
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from celery import Celery, signals
-from kombu.common import Broadcast
+from celery import Celery
+from kombu import Queue
 
+from propensa_store import jobs
+from propensa_store.database import Database
 from propensa_store.settings import Settings
-from propensa_worker.runner import Runner
+from propensa_worker.logs import fields, surviving
+from propensa_worker.upkeep import BEAT_SECONDS, in_background
 
 log = logging.getLogger(__name__)
 
-QUEUE = "propensa"
-WAKE = "propensa.wake"
+TASK = "propensa.analyze"
+QUEUE_NAMES = {queue: f"propensa.{queue}" for queue in jobs.QUEUES}
+
+
+def _verifying(url: str) -> str:
+    """Celery would accept any certificate."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    options = {"ssl_cert_reqs": "required"} | dict(parse_qsl(parts.query))
+    if options["ssl_cert_reqs"] not in ("none", "CERT_NONE"):
+        options.setdefault("ssl_check_hostname", "true")
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 def celery_app(settings: Settings) -> Celery:
     assert settings.broker_url
-    app = Celery("propensa", broker=settings.broker_url.get_secret_value(), set_as_current=False)
-    # Every worker hears every message, so a busy one cannot keep a job from an idle one.
-    queue = Broadcast(QUEUE)
+    # Celery prefers these to its configuration, and they may be meant for another program on this machine.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("propensa", broker=_verifying(settings.broker_url.get_secret_value()), fixups=[])
     app.conf.update(
-        task_queues=[queue],
-        task_default_queue=QUEUE,
-        # Celery declares no broadcast's exchange, and the Redis transport drops what is sent to an undeclared one.
-        task_routes={WAKE: {"queue": QUEUE, "declare": [queue.exchange]}},
+        task_queues=[Queue(name, routing_key=name) for name in QUEUE_NAMES.values()],
+        task_default_queue=QUEUE_NAMES["long"],
         task_ignore_result=True,
         task_publish_retry=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        # A lost message does no harm, whereas a worker crashes if Redis goes away while it acknowledges one.
+        # Leases bring back a dead worker's jobs. Redis's visibility timeout would start long ones twice.
         broker_transport_options={"ack_emulation": False, "socket_connect_timeout": 2, "socket_timeout": 5},
-        worker_hijack_root_logger=False,
     )
     return app
 
 
-class Waker:
-    """The API's side. It publishes from a thread, so that a submission never waits for the broker."""
+class Publisher:
+    """Keeps the task of each queue's next job in Redis.
 
-    def __init__(self, settings: Settings) -> None:
-        self._app = celery_app(settings)
-        self._wanted = threading.Event()
+    Redis serves first come, first served, so a backlog waits in the database and is published as its turn comes.
+    It works in a thread, so that a submission never waits for the broker.
+    """
+
+    def __init__(self, app: Celery, database: Database, sweeping: bool) -> None:
+        self._app, self._database = app, database
+        self._patience = BEAT_SECONDS if sweeping else None
+        self._woken = threading.Event()
+        self._stopped = self._failing = False
 
     def start(self) -> None:
-        threading.Thread(target=self._publish, name="waker", daemon=True).start()
+        in_background(self._serve)
 
     def wake(self) -> None:
-        self._wanted.set()
+        """Another job may be next."""
+        self._woken.set()
 
     def stop(self) -> None:
-        self._app.close()
+        self._stopped = True
+        self.wake()
 
     def reachable(self) -> bool:
         try:
@@ -61,40 +82,24 @@ class Waker:
             return False
         return True
 
-    def _publish(self) -> None:
-        while self._wanted.wait():
-            self._wanted.clear()
-            try:
-                self._app.send_task(WAKE, ignore_result=True)
-            except Exception:
-                log.warning("broker unavailable; workers will find the job by themselves")
+    def _serve(self) -> None:
+        while not self._stopped:
+            self._woken.clear()
+            with surviving("publish"):
+                for queue, name in QUEUE_NAMES.items():
+                    if id := jobs.next_in_turn(self._database, queue):
+                        self._publish(id, name)
+            self._woken.wait(self._patience)
 
-
-def run_worker(settings: Settings, runner: Runner) -> int:
-    """Serve until SIGTERM or Ctrl-C, and give the exit status."""
-    app = celery_app(settings)
-
-    @app.task(name=WAKE, lazy=False)
-    def wake() -> None:
-        log.debug("woken")
-        runner.wake()
-
-    # A receiver, even an idle one, keeps Celery from replacing the log's format.
-    signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_ready.connect(lambda **_: log.info("worker ready"), weak=False)
-    # Jobs run in the runner's children, so Celery needs no pool of processes.
-    worker = app.Worker(
-        hostname=f"propensa-{os.getpid()}@{os.uname().nodename}",
-        pool="solo",
-        quiet=True,
-        redirect_stdouts=False,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    runner.start()
-    try:
-        worker.start()
-    finally:
-        runner.stop()
-    return worker.exitcode or 0
+    def _publish(self, analysis_id: str, queue_name: str) -> None:
+        try:
+            with self._app.producer_or_acquire() as producer:
+                producer.connection.ensure_connection(max_retries=0)
+                waiting = producer.channel.client.lrange(queue_name, 0, -1)
+                if not any(analysis_id.encode() in message for message in waiting):
+                    self._app.send_task(TASK, [analysis_id], queue=queue_name, producer=producer, ignore_result=True)
+            self._failing = False
+        except Exception as error:
+            if not self._failing:
+                log.warning("broker unavailable", extra=fields(error=type(error).__name__))
+            self._failing = True

@@ -1,5 +1,6 @@
 """A supervised process for work that may crash, hang or take all memory. It stays warm between calls."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -10,6 +11,10 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 import psutil
+
+from propensa_worker.logs import fields
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -63,10 +68,14 @@ class Child:
         if self._process is None or not self.alive:
             self.kill()
             self._pipe, theirs = Pipe()
-            with theirs:
+            self._last_words, fault_fd = os.pipe()
+            os.set_blocking(self._last_words, False)
+            os.set_blocking(fault_fd, False)
+            with theirs, open(fault_fd, "wb"):
+                descriptors = [theirs.fileno(), fault_fd]
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "propensa_worker.child_main", str(theirs.fileno())],
-                    pass_fds=[theirs.fileno()],
+                    [sys.executable, "-P", "-m", "propensa_worker.child_main", *map(str, descriptors)],
+                    pass_fds=descriptors,
                     env=self._environment,
                     stdin=subprocess.PIPE,  # closes when this process dies, which ends the child
                     stdout=subprocess.DEVNULL,
@@ -102,9 +111,12 @@ class Child:
             while True:
                 if self._pipe.poll(WATCH_SECONDS):
                     kind, content = self._pipe.recv()
-                    if kind != "progress":
+                    if kind == "progress":
+                        progress(*content)
+                    elif kind == "logged":
+                        log.log(content[0], "child logged", extra=fields(**content[1]))
+                    else:
                         break
-                    progress(*content)
                 if abandoned():
                     raise Abandoned
                 if time.monotonic() > deadline:
@@ -132,4 +144,7 @@ class Child:
         self._pipe.close()
         with process:
             process.kill()
+        with open(self._last_words, "rb", buffering=0) as last_words:
+            if stack := last_words.read():
+                log.error("fatal signal", extra=fields(stack=stack.decode(errors="replace").splitlines()))
         return process.returncode

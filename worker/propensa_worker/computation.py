@@ -10,7 +10,7 @@ from propensa.sample.names import needed_columns
 from propensa.simulation.example import EXAMPLE_SPEC, example_table
 from propensa.spec import Spec
 from propensa.table.profile import TableProfile
-from propensa_store import datasets, parquet
+from propensa_store import datasets, formats, parquet
 from propensa_store.database import open_database, patiently
 from propensa_store.jobs import Lease, RowChunk
 from propensa_store.settings import Settings
@@ -28,7 +28,7 @@ def compute(settings: Settings, lease: Lease, progress: Callable[[str, float], N
     """The result as JSON, and the row-level output."""
     from propensa.pipeline.analysis import run_analysis
 
-    spec = Spec.model_validate_json(lease.spec)
+    spec = formats.read_spec(lease.spec, lease.format_version)
     table, sha256 = patiently(lambda: _load(settings, lease, spec))
     analysis = run_analysis(table, spec, threads=settings.job_threads, progress=progress, dataset_sha256=sha256)
     return analysis.result.model_dump_json(), parquet.split_rows(analysis.rows)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from propensa.run import Progress
 from propensa.simulation.example import EXAMPLE_FILE
 from propensa.table.options import Limits, ReadOptions
 from propensa_store import datasets, parquet
@@ -17,12 +18,15 @@ def ingest(
     path: Path,
     file_name: str,
     options: ReadOptions,
+    progress: Progress = lambda stage, fraction: None,
 ) -> str:
     """Read the file and store it as a dataset, whose id is returned."""
     from propensa.table.read import read_table
 
     limits = Limits(unpacked_bytes=settings.max_unpacked_bytes, rows=settings.max_rows, columns=settings.max_columns)
+    progress("reading", 0)
     table, profile = read_table(path, file_name, options, limits)
+    progress("storing", 1)
     return datasets.create(open_database(settings), actor, new, profile, parquet.split_columns(table))
 
 

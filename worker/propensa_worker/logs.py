@@ -3,12 +3,18 @@
 import json
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from propensa_store.database import UNAVAILABLE
 from propensa_store.outages import cause_of
 
+log = logging.getLogger(__name__)
+
+analysis_id: ContextVar[str | None] = ContextVar("analysis_id", default=None)
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
@@ -23,6 +29,17 @@ def where_raised(error: BaseException) -> list[str]:
     return [type(error).__name__, *(f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames)]
 
 
+@contextmanager
+def surviving(task: str) -> Iterator[None]:
+    """Log a failure of work in the background, and go on."""
+    try:
+        yield
+    except UNAVAILABLE as error:
+        log.warning("database unavailable", extra=fields(task=task, **cause_of(error)))
+    except Exception:
+        log.exception("task failed", extra=fields(task=task))
+
+
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
@@ -30,6 +47,7 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "event": record.getMessage(),
             "request_id": request_id.get(),
+            "analysis_id": analysis_id.get(),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and record.exc_info[1]:

@@ -1,29 +1,28 @@
 """Submitting, watching, cancelling and deleting analyses."""
 
-import asyncio
 import hashlib
 import logging
-import time
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any
 
-from anyio import to_thread
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from propensa.errors import Notice
 from propensa.pipeline.check import check_spec
+from propensa.pipeline.cost import estimate_cost
 from propensa.privacy import mask_notice, mask_spec
 from propensa.spec import Spec
 from propensa.spec.fields import Text
 from propensa.table.profile import TableProfile
-from propensa_service.access import Analyst, Caller
+from propensa_service.access import Analyst, Caller, identify
 from propensa_service.api import fields
 from propensa_service.api.fields import AnalysisId, IdempotencyKey, Labels, Page
 from propensa_service.problems import declared
 from propensa_service.runtime import Here, Runtime
-from propensa_store import analyses, datasets, jobs, tables
+from propensa_store import analyses, datasets, events, formats, jobs, tables
 from propensa_store.database import Record
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
@@ -32,7 +31,7 @@ from propensa_worker import logs
 log = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1/analyses", tags=["analyses"])
 
-RECHECK_SECONDS = 2  # in case an announcement was lost with the database's connection
+_CURSOR = rf"^{tables.ID_PATTERN}(\.[0-9]{{1,17}})?$"  # the last id, and the project's stamp when the listing began
 EXAMPLE: dict[str, Any] = {
     "dataset_id": "18f3c2a94be01d5c7a40e6b19d2f8c33",
     "treatment": {"column": "tutoring", "treated": "yes"},
@@ -81,7 +80,8 @@ class AnalysisPage(Page):
 
 def _shown(analysis: Record, actor: Actor, **instead: Any) -> Analysis:
     values = analysis._asdict() | instead
-    spec, error = Spec.model_validate_json(analysis.spec), values["error"] and Notice(**values["error"])
+    spec = formats.read_spec(analysis.spec, analysis.format_version)
+    error = values["error"] and Notice(**values["error"])
     if actor.is_viewer:
         spec, error = mask_spec(spec), error and mask_notice(error)
     progress = Progress(stage=values["stage"], fraction=values["fraction"])
@@ -89,16 +89,22 @@ def _shown(analysis: Record, actor: Actor, **instead: Any) -> Analysis:
 
 
 def enqueue(runtime: Runtime, actor: Actor, request: AnalysisRequest, key: str | None) -> Record:
+    def same(stored: Record) -> bool:
+        spec = formats.read_spec(stored.spec, stored.format_version)
+        return all(value == getattr(spec if name in Spec.model_fields else stored, name) for name, value in request)
+
     database = runtime.database
-    idempotency = Idempotency.of(key, request.model_dump(mode="json"))
+    idempotency = Idempotency.of(key, request.model_dump(mode="json"), same)
     if earlier := idempotency.look_up(database, tables.analyses, actor.project):
         return earlier
     dataset = datasets.get(database, actor.project, request.dataset_id, "/dataset_id")
-    check_spec(request, TableProfile.model_validate_json(dataset.profile))
-    new = analyses.NewAnalysis(dataset.id, request.name, request.labels, request, idempotency)
+    profile = TableProfile.model_validate_json(dataset.profile)
+    check_spec(request, profile)
+    queue = jobs.queue_for(estimate_cost(request, profile).seconds)
+    new = analyses.NewAnalysis(dataset.id, request.name, request.labels, request, idempotency, queue)
     analysis = analyses.create(database, actor, new, runtime.settings.max_queued_jobs)
     runtime.workers.wake()
-    log.info("job queued", extra=logs.fields(analysis_id=analysis.id, project=actor.project))
+    log.info("job queued", extra=logs.fields(analysis_id=analysis.id, project=actor.project, queue=queue))
     return analysis
 
 
@@ -123,7 +129,7 @@ def _in_utc(text: str) -> datetime:
         raise ValueError("must be an ISO date or time, such as 2026-09-01T08:00:00Z") from None
 
 
-@router.get("")
+@router.get("", responses=declared(409))
 def list_analyses(
     runtime: Here,
     actor: Caller,
@@ -135,42 +141,42 @@ def list_analyses(
         Query(description="Only those changed later than this; UTC unless it names a zone."),
     ] = None,
     limit: fields.Limit = 50,
-    cursor: fields.Cursor = None,
+    cursor: Annotated[str | None, Query(pattern=_CURSOR, description=fields.CURSOR)] = None,
 ) -> AnalysisPage:
     """The project's analyses."""
     search = analyses.Search(status, dataset_id, fields.label_pairs(label), updated_after)
-    found = analyses.page(runtime.database, actor.project, search, cursor, limit)
-    return AnalysisPage(**fields.paged(found, limit, lambda analysis: _shown(analysis, actor)))
+    after, _, stamp = (cursor or "").partition(".")
+    began = int(stamp) if stamp else events.latest_stamp(runtime.database, actor.project)
+    # An analysis on an earlier page may have changed since. A later time on this one would make a poll skip that.
+    latest = events.EPOCH + began * events.TICK if stamp else datetime.max.replace(tzinfo=UTC)
+    found = analyses.page(runtime.database, actor.project, search, after, limit)
+    page = fields.paged(found, limit, lambda job: _shown(job, actor, updated_at=min(job.updated_at, latest)))
+    return AnalysisPage(items=page["items"], next_cursor=page["next_cursor"] and f"{page['next_cursor']}.{began}")
 
 
-async def await_ending(runtime: Runtime, project: str, id: str, seconds: float) -> Record:
-    deadline = time.monotonic() + seconds
-    # Watch before reading, so that no ending falls between the two.
-    with runtime.endings.watch(id) as ended:
-        while True:
-            ended.clear()
-            analysis = await to_thread.run_sync(analyses.get, runtime.database, project, id)
-            left = deadline - time.monotonic()
-            if analysis.status not in jobs.ACTIVE or left <= 0 or runtime.endings.closed:
-                return analysis
-            with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), min(left, RECHECK_SECONDS))
+async def await_ending(
+    runtime: Runtime, project: str, id: str, seconds: float, admit: Callable[[], Awaitable[object]] | None = None
+) -> Record:
+    read = partial(analyses.get, runtime.database, project, id)
+    return await runtime.endings.poll((project, id), read, lambda job: job.status not in jobs.ACTIVE, seconds, admit)
 
 
 @router.get(
     "/{id}",
     response_model=Analysis,
-    responses={304: {"description": "Unchanged since the `ETag` in `If-None-Match`."}, **declared(404)},
+    responses={304: {"description": "Unchanged since the `ETag` in `If-None-Match`."}, **declared(404, 409)},
 )
 async def get_analysis(
     id: AnalysisId,
     runtime: Here,
     actor: Caller,
-    wait: Annotated[float, Query(ge=0, le=55, description="Seconds to hold the answer until the job ends.")] = 0,
+    request: Request,
+    wait: fields.Wait = 0,
     known: Annotated[str | None, Header(alias="If-None-Match", description="An earlier `ETag`.")] = None,
 ) -> Response:
-    """An analysis's status and progress."""
-    body = _shown(await await_ending(runtime, actor.project, id, wait), actor).model_dump_json().encode()
+    """An analysis's status and progress. With `wait`, the answer is held until the job ends."""
+    analysis = await await_ending(runtime, actor.project, id, wait, partial(identify, runtime, request.scope))
+    body = _shown(analysis, actor).model_dump_json().encode()
     etag = f'"{hashlib.sha256(body).hexdigest()[:24]}"'
     headers = {"ETag": etag, "Cache-Control": "private, no-cache"}
     if known and (etag in known or known == "*"):
@@ -178,7 +184,7 @@ async def get_analysis(
     return Response(body, 200, headers, "application/json")
 
 
-@router.post("/{id}/cancel", responses=declared(403, 404))
+@router.post("/{id}/cancel", responses=declared(403, 404, 409))
 def cancel_analysis(id: AnalysisId, runtime: Here, actor: Analyst) -> Analysis:
     """Stop an analysis. One that has already ended stays as it is."""
     return _shown(analyses.cancel(runtime.database, actor, id), actor)

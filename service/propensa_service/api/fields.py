@@ -34,6 +34,7 @@ Labels = Annotated[
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most items on a page.")]
 CURSOR = "The `next_cursor` of the page before."
 Cursor = Annotated[str | None, Query(pattern=f"^{ID_PATTERN}$", description=CURSOR)]
+Wait = Annotated[float, Query(ge=0, le=55, description="The most seconds to hold the answer for.")]
 DatasetFilter = Annotated[Text | None, Query(description="Only analyses of this dataset.")]
 LabelFilter = Annotated[
     list[Annotated[str, Field(pattern=rf"^{_LABEL_KEY}:[^\x00]*$", max_length=600)]] | None,

@@ -13,17 +13,25 @@ from prometheus_client.core import GaugeMetricFamily
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from propensa_service.problems import Refusal, declared
+from propensa_service.access import MONITOR, Caller
+from propensa_service.problems import declared
 from propensa_service.requests_log import REQUEST_SECONDS
 from propensa_service.runtime import Here
 from propensa_store import jobs
 from propensa_store.tables import analyses
+from propensa_worker.embedded import EmbeddedWorker
 
 router = APIRouter(tags=["health"])
 
 
 class Health(BaseModel):
     status: str = Field(description="`ok`.")
+
+
+class Readiness(Health):
+    broker: str | None = Field(
+        description="`ok`, or `unavailable`: jobs are accepted, and start when it is back. Null if there is none."
+    )
 
 
 def _gauge(name: str, meaning: str, label: str, values: dict[str, float] | dict[str, int]) -> Metric:
@@ -38,6 +46,7 @@ class Metrics:
     """Job figures come from the database, so any one API process tells about all workers."""
 
     census: jobs.Census
+    whole_service: bool
 
     def collect(self) -> Iterator[Metric]:
         census = self.census
@@ -52,7 +61,8 @@ class Metrics:
         yield _gauge("propensa_analyses", "Stored analyses.", "status", census.counts)
         yield _gauge("propensa_job_duration_seconds", "Of jobs that succeeded in the last hour.", "quantile", quantiles)
         yield _gauge("propensa_job_failures", "Jobs that failed in the last hour.", "code", failures)
-        yield from REQUEST_SECONDS.collect()
+        if self.whole_service:
+            yield from REQUEST_SECONDS.collect()
 
 
 @router.get("/healthz")
@@ -62,17 +72,17 @@ async def get_health() -> Health:
 
 
 @router.get("/readyz", responses=declared(503))
-def get_readiness(runtime: Here) -> Health:
-    """Whether the database and, where there is one, the broker answer."""
+def get_readiness(runtime: Here) -> Readiness:
+    """Whether the API can serve, for which it needs only the database."""
     runtime.database.first(select(analyses.c.id).limit(1))
-    if not runtime.workers.reachable():
-        message = "The broker cannot be reached. Jobs are still accepted, and start a little later."
-        raise Refusal(503, "broker_unavailable", message)
-    return Health(status="ok")
+    if isinstance(runtime.workers, EmbeddedWorker):
+        return Readiness(status="ok", broker=None)
+    return Readiness(status="ok", broker="ok" if runtime.workers.reachable() else "unavailable")
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=declared(401, 503))
-def get_metrics(runtime: Here) -> Response:
-    """Prometheus metrics of the whole service. They name no project."""
-    metrics = Metrics(jobs.census(runtime.database, timedelta(hours=1)))
+def get_metrics(runtime: Here, actor: Caller) -> Response:
+    """Prometheus metrics: of the key's project, or of the whole service for `PROPENSA_METRICS_KEY`."""
+    project = None if actor is MONITOR else actor.project
+    metrics = Metrics(jobs.census(runtime.database, timedelta(hours=1), project), project is None)
     return Response(generate_latest(metrics), media_type="text/plain; version=0.0.4")

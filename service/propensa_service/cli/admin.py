@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from propensa_service.cli.startup import DataDir, database_name, load_settings, migrated_database, stop, with_database
+from propensa_service.cli.startup import DataDir, stop
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 
@@ -19,6 +19,8 @@ class Role(StrEnum):
 
 def migrate(data_dir: DataDir = None) -> None:
     """Bring the database to this release's schema."""
+    from propensa_worker.startup import load_settings, migrated_database
+
     migrated_database(load_settings(data_dir))
     typer.echo("The database is up to date.")
 
@@ -28,6 +30,7 @@ def backup(
 ) -> None:
     """Copy the embedded database, even while the server runs."""
     from propensa_store.database import open_database
+    from propensa_worker.startup import load_settings, with_database
 
     settings = with_database(load_settings(data_dir))
     if settings.url.get_backend_name() != "sqlite":
@@ -63,6 +66,7 @@ def create_key(
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
     from propensa_store import keys
+    from propensa_worker.startup import database_name, load_settings, migrated_database
 
     settings = load_settings(data_dir)
     id, secret = keys.create(migrated_database(settings), project, role.value, name)
@@ -75,6 +79,7 @@ def create_key(
 def list_keys(data_dir: DataDir = None) -> None:
     """List the keys, without their secrets."""
     from propensa_store import keys
+    from propensa_worker.startup import load_settings, migrated_database, with_database
 
     database = migrated_database(with_database(load_settings(data_dir)))
     typer.echo(f"{'id':32}  {'created':10}  {'state':7}  {'role':7}  {'project':16}  name")
@@ -90,6 +95,7 @@ def revoke_key(
 ) -> None:
     """Make a key stop working, at once."""
     from propensa_store import keys
+    from propensa_worker.startup import load_settings, migrated_database, with_database
 
     if not keys.revoke(migrated_database(with_database(load_settings(data_dir))), id):
         stop("No key has that id. `propensa keys list` shows the ids.")

@@ -1,10 +1,11 @@
 """The two commands that keep running."""
 
+import os
 from typing import Annotated
 
 import typer
 
-from propensa_service.cli.startup import DataDir, load_settings, migrated_database, stop, usable_folder
+from propensa_service.cli.startup import DataDir, stop
 
 
 def serve(
@@ -17,6 +18,7 @@ def serve(
     from propensa_service import data_folder
     from propensa_service.runtime import Runtime
     from propensa_service.server import Server
+    from propensa_worker.startup import load_settings, migrated_database, usable_folder
 
     settings = load_settings(data_dir)
     key = settings.api_key.get_secret_value().strip() if settings.api_key else None
@@ -32,11 +34,9 @@ def serve(
 
 
 def worker() -> None:
-    """Run jobs from Postgres, woken through Redis."""
-    from propensa_worker.broker import run_worker
-    from propensa_worker.runner import Runner
+    """Run jobs as Celery tasks. `celery -A propensa_worker worker` does the same, and takes Celery's options."""
+    from propensa_worker.celery import app
 
-    settings = load_settings()
-    if settings.embedded:
-        stop("A worker needs PROPENSA_DATABASE_URL and PROPENSA_BROKER_URL. Without them, `serve` runs the jobs.")
-    raise typer.Exit(run_worker(settings, Runner(settings, migrated_database(settings))))
+    node = app.Worker(hostname=f"propensa-{os.getpid()}@{os.uname().nodename}", quiet=True)
+    node.start()
+    raise typer.Exit(node.exitcode or 0)

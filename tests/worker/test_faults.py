@@ -1,16 +1,20 @@
 """Real faults, with Postgres, Redis and two Celery workers. Each job ends once, with undisturbed numbers."""
 
+import json
 import signal
 import socket
-from contextlib import contextmanager
+import subprocess
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
+import httpx
 import pytest
+import redis
 
 from propensa_store import tables
 from propensa_store.settings import Settings
-from propensa_worker.broker import WAKE, celery_app
-from tests.service.conftest import started
+from propensa_worker.broker import QUEUE_NAMES, TASK, celery_app
+from tests.conftest import started
 from tests.service.servers import (
     CHEAP,
     count_rows,
@@ -21,8 +25,8 @@ from tests.service.servers import (
     students,
     until_running,
 )
-from tests.support.cluster import Postgres, Redis, cluster
-from tests.support.server import until
+from tests.support.cluster import Postgres, Redis, cluster, free_port
+from tests.support.server import CELERY, Command, environment, until
 
 SETTINGS = {"warm_up": False, "slots": 1, "lease_seconds": 3, "log_level": "debug"}
 ENDLESS = CHEAP | {"propensity": {"model": "random_forest", "trees": 5000}, "subgroups": ["major"]}
@@ -119,57 +123,72 @@ def test_sigterm_gives_the_job_back_without_spending_an_attempt(site):
     worker.expect(worker.ready)
 
 
-def test_a_long_job_holds_up_no_short_one_and_a_cancel_ends_its_process(site):
-    long = site.client.submit(site.client.upload(students(200_000)), ENDLESS)
-    _, child = holder(site, long)
-    until(lambda: site.client.analysis(long)["progress"]["fraction"] > 0)
-    for _ in range(3):
-        ends_well(site, site.client.submit(site.dataset, CHEAP), attempts=1)
-    assert site.client.analysis(long)["status"] == "running"
-    assert site.client.fetch(f"/v1/analyses/{long}/cancel", "POST")["status"] == "cancelled"
-    until(lambda: is_gone(child), 10)
+def test_a_cancel_ends_the_jobs_process(site):
+    with a_running_job(site) as (id, _, child):
+        assert site.client.fetch(f"/v1/analyses/{id}/cancel", "POST")["status"] == "cancelled"
+        until(lambda: is_gone(child), 10)
 
 
-def test_a_submission_wakes_every_worker_and_duplicate_messages_start_nothing_twice(site):
-    before = [len(worker.events("woken")) for worker in site.workers]
+def test_celerys_tools_and_flower_show_the_analysis_that_runs(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", "memory://")  # another program's
+    monkeypatch.setenv("FLOWER_UNAUTHENTICATED_API", "true")
+    port, app = free_port(), ["-A", "propensa_worker"]
+    flower = Command(tmp_path, *app, "flower", "--address=127.0.0.1", f"--port={port}", **site.api.settings)
+    flower.program = CELERY
 
-    def all_heard(messages):
-        return all(len(worker.events("woken")) >= n + messages for worker, n in zip(site.workers, before, strict=True))
+    def shown(path):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{port}/api/{path}", trust_env=False).json()
+        return {}
 
+    def states():
+        return {task["state"] for task in shown("tasks").values() if id in (task["args"] or "")}
+
+    flower.launch()
+    try:
+        until(lambda: sum(shown("workers?status=1").values()) == 2)
+        with a_running_job(site) as (id, _, _):
+            command = [CELERY, *app, "inspect", "active", "--json", "--timeout", "2"]
+            active = json.loads(subprocess.check_output(command, env=environment(**site.api.settings)))
+            assert len(active) == 2
+            assert [(task["name"], task["args"]) for tasks in active.values() for task in tasks] == [(TASK, [id])]
+            until(lambda: "STARTED" in states())
+        until(lambda: states() == {"SUCCESS"})
+    finally:
+        flower.stop()
+
+
+def test_a_message_that_comes_many_times_starts_the_job_once(site):
     with a_running_job(site) as (id, _, _), celery_app(Settings(**site.api.settings)) as app:
-        until(lambda: all_heard(1))
         for _ in range(20):
-            app.send_task(WAKE)
-        until(lambda: all_heard(21))
+            app.send_task(TASK, [id], queue=QUEUE_NAMES["quick"])
+        until(lambda: sum(len(worker.events("task skipped", analysis_id=id)) for worker in site.workers) >= 20)
     ends_well(site, id, attempts=1)
 
 
 def test_jobs_outlive_a_flushed_a_stopped_and_a_restarted_redis(site):
-    client = site.client
+    client, broker = site.client, redis.Redis.from_url(site.api.settings["broker_url"])
     with jobs_held(*site.workers):
         ids = [client.submit(site.dataset, CHEAP) for _ in range(3)]
-        site.redis.client.flushall()
-        ids.append(client.submit(site.dataset, CHEAP))
-        with celery_app(Settings(**site.api.settings)) as app:
-            for _ in range(50):  # so that it goes away in the middle of a message
-                app.send_task(WAKE)
+        until_running(client, ids[1])
+        for _ in range(2):
+            until(lambda: any(ids[2].encode() in each for each in broker.lrange(QUEUE_NAMES["quick"], 0, -1)))
+            broker.flushall()
         site.redis.stop()
     try:
         ids.append(client.submit(site.dataset, CHEAP))
-        problem(client.get("/readyz"), 503, "broker_unavailable")
-        for id in ids:
-            ends_well(site, id, attempts=1)
+        assert client.fetch("/readyz") == {"status": "ok", "broker": "unavailable"}
+        ends_well(site, ids[0], attempts=1)
     finally:
         site.redis.start()
-    assert client.get("/readyz").status_code == 200
-    before = len(site.workers[0].events("woken"))
-
-    def heard_again():
-        ends_well(site, client.submit(site.dataset, CHEAP), attempts=1)
-        return len(site.workers[0].events("woken")) > before
-
-    until(heard_again)
-    assert all(worker.running for worker in site.workers)
+    assert client.fetch("/readyz") == {"status": "ok", "broker": "ok"}
+    for id in ids:
+        ends_well(site, id, attempts=1)
+    with jobs_held(*site.workers):  # both workers take tasks again
+        ids = [client.submit(site.dataset, CHEAP) for _ in range(2)]
+        until_running(client, ids[1])
+    for id in ids:
+        ends_well(site, id, attempts=1)
 
 
 def test_jobs_outlive_a_crash_of_postgres(site):
