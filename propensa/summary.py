@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from propensa.diagnostics.verdict import checks, doubts
-from propensa.errors import listed
-from propensa.result import Estimate, OutcomeResult, Subgroup
+from propensa.errors import Notice, listed
+from propensa.result import Effect, Estimate, OutcomeResult, Subgroup
 from propensa.spec import Spec
 
 POPULATIONS = {
@@ -16,7 +16,9 @@ POPULATIONS = {
 }
 
 
-def summarize(spec: Spec, outcomes: Sequence[OutcomeResult]) -> str:
+def summarize(
+    spec: Spec, outcomes: Sequence[OutcomeResult], warnings: Sequence[Notice] = (), *, rounded: bool = False
+) -> str:
     sentences = []
     described = False
     for outcome in outcomes:
@@ -24,19 +26,42 @@ def summarize(spec: Spec, outcomes: Sequence[OutcomeResult]) -> str:
         if first is None or first.estimate is None:
             sentences.append(_no_headline(outcome, first))
             continue
-        sentences += [_finding(spec, outcome, first), _chance(outcome, first), _trust(outcome, first)]
+        sentences += [
+            _finding(spec, outcome, first, "about " * rounded),
+            _chance(outcome, first),
+            _trust(outcome, first),
+        ]
         sentences += [_lost(outcome), *(_gap_between_levels(subgroup) for subgroup in outcome.subgroups)]
         if not described:  # the first answer is told in full
             sentences += [_raw_gap(outcome, first), _hidden_confounding(first)]
             described = True
-    return " ".join(sentence for sentence in sentences if sentence)
+    return " ".join(filter(None, [*sentences, *map(_blanks, warnings)]))
+
+
+def _blanks(warning: Notice) -> str:
+    columns = listed(warning.columns)
+    return {
+        "blanks_excluded": f"Rows with a blank in {columns} were left out; if a blank means no, set 'blank'.",
+        "blanks_counted": f"A blank in {columns} was taken to mean no.",
+    }.get(warning.code, "")
+
+
+def standard_error(effect: Effect) -> float | None:
+    """Or, where that is masked, about a quarter of the interval."""
+    if effect.std_error or not effect.interval:
+        return effect.std_error
+    return ((effect.interval.upper or 0) - (effect.interval.lower or 0)) / 4
+
+
+def includes_zero(effect: Effect) -> bool:
+    return effect.interval is not None and (effect.interval.lower or 0) < 0 < (effect.interval.upper or 0)
 
 
 def _amount(value: float, outcome: OutcomeResult, estimate: Estimate, unit: bool = True) -> str:
     """With as many digits as the standard error supports."""
     binary = outcome.kind == "binary"
     scale = 100 if binary else 1
-    error = scale * (estimate.std_error or abs(value) or 1)
+    error = scale * (standard_error(estimate) or abs(value) or 1)
     digits = min(max(1 - math.floor(math.log10(error)), 0), 12)
     return f"{scale * value:z,.{digits}f}" + (" percentage points" if binary and unit else "")
 
@@ -50,12 +75,13 @@ def _no_headline(outcome: OutcomeResult, first: Estimate | None) -> str:
     return f"For '{outcome.column}' the first method, '{first.name}', failed; see the others. {error.message}"
 
 
-def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate) -> str:
-    value, who = estimate.estimate or 0, POPULATIONS[estimate.estimand]
+def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate, about: str) -> str:
+    value, population = estimate.estimate or 0, POPULATIONS[estimate.estimand]
+    who = f"the {population}"
     counts = estimate.used if estimate.population == "matched" else outcome.sample
     if counts and counts.treated and counts.control and estimate.estimand != "ato":
         size = {"att": counts.treated, "atc": counts.control}.get(estimate.estimand, counts.treated + counts.control)
-        who = f"{size:,} records of {who}" if _warns(outcome, "clustered_by_student") else f"{size:,} {who}"
+        who = f"{about or 'the '}{size:,} {'records of ' * _warns(outcome, 'clustered_by_student')}{population}"
     if outcome.sample and any(entry.reason == "missing_outcome" for entry in outcome.sample.excluded):
         who += f" (of those with a known '{outcome.column}')"
     if estimate.population != "all":
@@ -64,8 +90,9 @@ def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate) -> str:
     if outcome.kind == "binary":
         what = f"the share with {what}" + (f" = '{outcome.event}'" if outcome.event else "")
     sentence = (
-        f"For the {who}, the estimated effect of '{spec.treatment.column}' is to "
-        f"{'raise' if value >= 0 else 'lower'} {what} by {_amount(abs(value), outcome, estimate)}"
+        f"For {who}, the estimated effect of '{spec.treatment.column}' is to "
+        f"{'raise' if value > 0 else 'lower' if value else 'change'} {what} "
+        f"by {about}{_amount(abs(value), outcome, estimate)}"
     )
     if estimate.interval:
         limits = estimate.interval.lower or 0, estimate.interval.upper or 0
@@ -75,12 +102,14 @@ def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate) -> str:
 
 
 def _chance(outcome: OutcomeResult, estimate: Estimate) -> str:
-    if (estimate.p_value or 0) <= 0.05 or estimate.minimum_detectable_effect is None:
+    if not includes_zero(estimate):
         return ""
-    return (
-        "The interval includes zero, which does not show that there is no effect: this study could only be "
-        f"expected to detect one of {_amount(estimate.minimum_detectable_effect, outcome, estimate)} or more."
-    )
+    sentence = "The interval includes zero, which does not show that there is no effect"
+    if smallest := estimate.minimum_detectable_effect:
+        sentence += (
+            f": this study could only be expected to detect one of {_amount(smallest, outcome, estimate)} or more"
+        )
+    return sentence + "."
 
 
 def _trust(outcome: OutcomeResult, estimate: Estimate) -> str:

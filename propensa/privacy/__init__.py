@@ -2,6 +2,6 @@
 
 from propensa.privacy.inputs import mask_profile, mask_spec
 from propensa.privacy.notices import mask_notice
-from propensa.privacy.outcomes import mask_result
+from propensa.privacy.projection import mask_result
 
 __all__ = ["mask_notice", "mask_profile", "mask_result", "mask_spec"]

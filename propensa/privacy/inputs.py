@@ -1,6 +1,8 @@
 """A column profile and a spec, without cell values."""
 
-from propensa.privacy.cells import Cells
+from typing import Any
+
+from propensa.privacy.rounding import count
 from propensa.spec import Spec
 from propensa.spec.columns import Filter
 from propensa.table.profile import ColumnProfile, TableProfile
@@ -10,24 +12,21 @@ AMBIGUOUS = "The column has two readings. An analyst's key shows which, and how 
 
 
 def mask_profile(profile: TableProfile, min_cell: int) -> TableProfile:
-    """Names, types and large counts. It is built afresh, so that a new field stays hidden until it is named here."""
-    cells = Cells(min_cell)
+    """Names, types and rounded counts. It is built afresh, so that a new field stays hidden until it is named here."""
 
     def mask(column: ColumnProfile) -> ColumnProfile:
-        missing = column.missing or 0
-        # The different values of an id count its rows, and so its gaps and its repeats.
-        gaps_are_few = cells.small(profile.rows, missing, profile.rows - missing)
-        repeats_are_few = cells.small(profile.rows - missing - (column.distinct or 0))
+        distinct = column.distinct or 0
         return ColumnProfile(
             name=column.name,
             type=column.type,
-            missing=None if gaps_are_few else column.missing,
-            distinct=None if gaps_are_few or repeats_are_few else column.distinct,
+            missing=count(column.missing or 0, min_cell),
+            # The many values of an id count its rows; a few count only themselves.
+            distinct=distinct if distinct < min_cell <= profile.rows else count(distinct, min_cell),
             ambiguity=column.ambiguity and AMBIGUOUS,
         )
 
-    columns = [mask(column) for column in profile.columns]
-    return TableProfile(rows=profile.rows, columns=columns)
+    rows: Any = count(profile.rows, min_cell)
+    return TableProfile.model_construct(rows=rows, columns=[mask(column) for column in profile.columns])
 
 
 def mask_spec(spec: Spec, *, rows_are_many: bool = False) -> Spec:

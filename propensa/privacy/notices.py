@@ -27,6 +27,7 @@ def mask_notices(notices: Sequence[Notice]) -> list[Notice]:
 def masking_notice(min_cell: int) -> Notice:
     return Notice(
         code="small_cells_masked",
-        message=f"Figures that describe fewer than {min_cell} students, or would let such a count be worked out, "
-        "are pooled, rounded or left out, as are extremes. The estimates were fitted and checked on all the data.",
+        message=f"To protect students, counts are rounded to the nearest {min_cell} and other figures to about half "
+        f"their standard error. Groups of under {min_cell} and extremes are left out. The estimates were fitted and "
+        "checked on all the data.",
     )

@@ -1,41 +1,53 @@
 """One method's answer, and those of subgroups."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 from propensa.errors import Notice
 from propensa.result.diagnostics import BalanceRow, KeptAndDropped, MatchSummary, OutcomeFit, WeightSummary
+from propensa.result.disclosure import Kind
 from propensa.result.figures import (
     ArmCounts,
     ArmFigures,
-    Count,
     Distribution,
+    Estimated,
     Figure,
     Histogram,
     Interval,
+    Limit,
+    Never,
+    Public,
+    PValue,
     Quantity,
     Ratio,
+    Scaled,
+    Share,
+    Spread,
     optional,
     several,
 )
 
 
 class Effect(BaseModel):
-    estimate: Figure = optional("Treated minus control, in the outcome's units; if binary, the risk difference.")
-    std_error: Figure = optional("The estimate's standard error.")
+    estimate: Estimated = optional("Treated minus control, in the outcome's units; if binary, the risk difference.")
+    std_error: Spread = optional("The estimate's standard error.")
     interval: Interval | None = optional("The estimate's 95% interval.")
-    p_value: Figure = optional("Two-sided, against no effect.")
+    p_value: PValue = optional("Two-sided, against no effect.")
     means: ArmFigures | None = optional("The mean outcome with and without the treatment.")
     risk_ratio: Ratio | None = optional("Binary outcomes only.")
     odds_ratio: Ratio | None = optional("Binary outcomes only; marginal, not conditional.")
-    error_method: str | None = optional("How the standard error was found, such as `hc3` or `matched_sets`.")
-    degrees_of_freedom: Figure = optional("Of the t distribution behind the interval; null for the normal.")
+    error_method: Public[str | None] = optional("How the standard error was found, such as `hc3` or `matched_sets`.")
+    degrees_of_freedom: Annotated[Figure, Kind.COUNT] = optional(
+        "Of the t distribution behind the interval; null for the normal."
+    )
 
 
 class IndividualEffects(Distribution):
     """The target rows' own effects: predicted by a model, or differences within matched sets."""
 
-    share_positive: Figure = optional("The share of effects above zero.")
-    observed_minus_counterfactual_sd: Figure = optional(
+    share_positive: Share = optional("The share of effects above zero.")
+    observed_minus_counterfactual_sd: Spread = optional(
         "The spread of observed outcome minus predicted counterfactual. It holds each student's noise, "
         "and is no standard error."
     )
@@ -43,66 +55,70 @@ class IndividualEffects(Distribution):
 
 
 class EffectSize(BaseModel):
-    hedges_g: Figure = optional("Continuous outcomes: the estimate in pooled SDs, corrected for small samples.")
-    cox_index: Figure = optional("Binary outcomes: the log odds ratio over 1.65.")
-    improvement_index: Figure = optional("Percentile points that an average control would gain.")
+    hedges_g: Scaled = optional("Continuous outcomes: the estimate in pooled SDs, corrected for small samples.")
+    cox_index: Scaled = optional("Binary outcomes: the log odds ratio over 1.65.")
+    improvement_index: Scaled = optional("Percentile points that an average control would gain.")
 
 
 class Benchmark(BaseModel):
     """What a hidden confounder as strong as an observed covariate would do."""
 
-    covariate: str = Field(description="The observed covariate.")
-    treatment_r_squared: Figure = optional("The share of the treatment's residual variance it would explain.")
-    outcome_r_squared: Figure = optional("The share of the outcome's residual variance it would explain.")
-    adjusted_estimate: Figure = optional("The estimate if that confounder had inflated it.")
+    covariate: Public[str] = Field(description="The observed covariate.")
+    treatment_r_squared: Share = optional("The share of the treatment's residual variance it would explain.")
+    outcome_r_squared: Share = optional("The share of the outcome's residual variance it would explain.")
+    adjusted_estimate: Limit = optional("The estimate if that confounder had inflated it.")
 
 
 class Sensitivity(BaseModel):
     """How strong a confounder that nobody measured would have to be."""
 
-    e_value: Figure = optional("The risk ratio with both treatment and outcome that explains the estimate away.")
-    e_value_interval: Figure = optional("The one that moves the interval to include no effect.")
-    robustness_value: Figure = optional(
+    e_value: Estimated = optional("The risk ratio with both treatment and outcome that explains the estimate away.")
+    e_value_interval: Limit = optional("The one that moves the interval to include no effect.")
+    robustness_value: Estimated = optional(
         "The share of the residual variance of both treatment and outcome that explains the estimate away."
     )
-    robustness_value_interval: Figure = optional("The share that moves the interval to include no effect.")
+    robustness_value_interval: Limit = optional("The share that moves the interval to include no effect.")
     benchmark: Benchmark | None = optional("A comparison with an observed covariate.")
 
 
 class Estimate(Effect):
     """One method's answer."""
 
-    name: str = Field(description="The method's name in the spec.")
-    method: str = Field(description="The method's type.")
-    estimand: str = Field(description="`att`, `ate`, `atc` or `ato`.")
-    population: str = Field(
+    name: Public[str] = Field(description="The method's name in the spec.")
+    method: Public[str] = Field(description="The method's type.")
+    estimand: Public[str] = Field(description="`att`, `ate`, `atc` or `ato`.")
+    population: Public[str] = Field(
         "all", description="`all` target rows, only those `matched`, or those in the `common_support`."
     )
-    adjustment: str | None = optional("The regression after matching or weighting.")
-    p_value_adjusted: Figure = optional("Benjamini-Hochberg, across outcomes or across an outcome's subgroups.")
-    minimum_detectable_effect: Figure = optional("The true effect that this study would find 80% of the time.")
+    adjustment: Public[str | None] = optional("The regression after matching or weighting.")
+    p_value_adjusted: PValue = optional("Benjamini-Hochberg, across outcomes or across an outcome's subgroups.")
+    minimum_detectable_effect: Spread = optional("The true effect that this study would find 80% of the time.")
     additional_events: Quantity | None = optional("Binary outcomes, but for `ato`: more target rows with the event.")
     effect_size: EffectSize | None = optional("The estimate on the scales that education research uses.")
     sensitivity: Sensitivity | None = optional("To hidden confounding.")
     used: ArmCounts | None = optional("Rows with positive weight.")
-    outcome_exceptions: Count = optional("As a balance row's `exceptions`, for a continuous outcome.")
+    outcome_exceptions: Never[int | None] = optional("As a balance row's `exceptions`, for a continuous outcome.")
     unmatched: ArmCounts | None = optional("Rows with no weight.")
-    effective_sample_size: ArmFigures | None = optional("Equally weighted rows that each arm is worth.")
+    effective_sample_size: Annotated[ArmFigures | None, Kind.COUNT] = optional(
+        "Equally weighted rows that each arm is worth."
+    )
     weights: WeightSummary | None = optional("How uneven the weights are.")
     matching: MatchSummary | None = optional("For methods with sets or strata.")
     score_histogram: Histogram | None = optional("The scores by arm after adjustment, scaled to the rows used.")
-    smd_denominator: str | None = optional("The SD behind each SMD: `treated`, `control`, `pooled` or `weighted`.")
+    smd_denominator: Public[str | None] = optional(
+        "The SD behind each SMD: `treated`, `control`, `pooled` or `weighted`."
+    )
     balance: list[BalanceRow] = several("Every covariate before and after; empty for outcome models.")
-    baseline_equivalence: str | None = optional(
+    baseline_equivalence: Public[str | None] = optional(
         "WWC-style, for the study: `satisfied`, `satisfied_with_adjustment` or `not_satisfied`."
     )
     dropped: list[KeptAndDropped] = several("Where target rows were dropped, how they differ from those kept.")
     individual_effects: IndividualEffects | None = optional("Their distribution.")
     model: OutcomeFit | None = optional("For methods with an outcome model.")
-    reliable: bool = Field(False, description="False when a check failed; the warnings say which.")
+    reliable: Public[bool] = Field(False, description="False when a check failed; the warnings say which.")
     warnings: list[Notice] = several("About this estimate.")
     error: Notice | None = optional("Why there is no estimate.")
-    suppressed: bool = Field(False, description="Whether the estimate is masked to protect a small group.")
+    suppressed: Public[bool] = Field(False, description="Whether the estimate is masked to protect a small group.")
 
 
 class Headline(BaseModel):
@@ -115,26 +131,28 @@ class Headline(BaseModel):
 
 
 class SubgroupLevel(BaseModel):
-    level: str = Field(description="The value that these rows share.")
+    level: Public[str] = Field(description="The value that these rows share.")
     sample: ArmCounts | None = optional("Its rows.")
     estimates: list[Estimate] = several("Each method, run within the level.")
     error: Notice | None = optional("Why the level has no estimate.")
-    suppressed: bool = Field(False, description="Whether the level is masked to protect a small group.")
+    suppressed: Public[bool] = Field(False, description="Whether the level is masked to protect a small group.")
 
 
 class SubgroupTest(BaseModel):
     """Do the levels' effects differ?"""
 
-    name: str = Field(description="The method's name.")
-    levels: list[str] = several("The levels compared: those with 10 rows used in each arm, but not `(missing)`.")
-    statistic: Figure = optional("Wald's chi-squared.")
-    degrees_of_freedom: Count = optional("One fewer than the levels.")
-    p_value: Figure = optional("Against equal effects.")
-    p_value_adjusted: Figure = optional("Benjamini-Hochberg, across the subgroup columns.")
+    name: Public[str] = Field(description="The method's name.")
+    levels: Public[list[str]] = several(
+        "The levels compared: those with 10 rows used in each arm, but not `(missing)`."
+    )
+    statistic: Never[Figure] = optional("Wald's chi-squared.")
+    degrees_of_freedom: Public[int | None] = optional("One fewer than the levels.")
+    p_value: PValue = optional("Against equal effects.")
+    p_value_adjusted: PValue = optional("Benjamini-Hochberg, across the subgroup columns.")
     difference: Quantity | None = optional("With two levels: the second's effect minus the first's.")
 
 
 class Subgroup(BaseModel):
-    column: str = Field(description="The column that divides the rows.")
+    column: Public[str] = Field(description="The column that divides the rows.")
     levels: list[SubgroupLevel] = several("One entry a level.")
     tests: list[SubgroupTest] = several("One test a method.")

@@ -1,9 +1,11 @@
 """The small parts that every section of a result is made of."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field
+
+from propensa.result.disclosure import Kind
 
 
 def _finite(value: float | None) -> float | None:
@@ -11,7 +13,20 @@ def _finite(value: float | None) -> float | None:
 
 
 Figure = Annotated[float | None, AfterValidator(_finite)]
-Count = int | None
+
+# A field's type also says what a viewer gets of it.
+T = TypeVar("T")
+Public = Annotated[T, Kind.PUBLIC]
+Never = Annotated[T, Kind.NEVER]
+Count = Annotated[int | None, Kind.COUNT]
+Estimated = Annotated[Figure, Kind.ESTIMATE]
+Scaled = Annotated[Figure, Kind.SCALED]
+Limit = Annotated[Figure, Kind.LIMIT]
+PValue = Annotated[Figure, Kind.P_VALUE]
+Mean = Annotated[Figure, Kind.MEAN]
+ControlMean = Annotated[Figure, Kind.CONTROL_MEAN]
+Spread = Annotated[Figure, Kind.SPREAD]
+Share = Annotated[Figure, Kind.SHARE]
 
 
 def optional(description: str) -> Any:
@@ -25,8 +40,8 @@ def several(description: str) -> Any:
 class Interval(BaseModel):
     """A 95% interval."""
 
-    lower: Figure = Field(description="The lower limit.")
-    upper: Figure = Field(description="The upper limit.")
+    lower: Limit = Field(description="The lower limit.")
+    upper: Limit = Field(description="The upper limit.")
 
 
 class ArmCounts(BaseModel):
@@ -35,34 +50,34 @@ class ArmCounts(BaseModel):
 
 
 class ArmFigures(BaseModel):
-    treated: Figure = Field(description="For the treated.")
-    control: Figure = Field(description="For the controls.")
+    treated: Mean = Field(description="For the treated.")
+    control: ControlMean = Field(description="For the controls.")
 
 
 class Quantity(BaseModel):
     """A figure with its interval."""
 
-    estimate: Figure = Field(description="The point estimate.")
+    estimate: Estimated = Field(description="The point estimate.")
     interval: Interval | None = optional("Its 95% interval.")
 
 
 class Ratio(Quantity):
-    log_std_error: Figure = optional("The standard error of the ratio's logarithm.")
+    log_std_error: Spread = optional("The standard error of the ratio's logarithm.")
 
 
 class Histogram(BaseModel):
     """Counts by arm in shared bins."""
 
-    edges: list[float] = Field(description="The bins' limits: one more than there are bins.")
-    treated: list[float] = Field(description="Treated rows in each bin, or their weight.")
-    control: list[float] = Field(description="Control rows in each bin, or their weight.")
+    edges: Public[list[float]] = Field(description="The bins' limits: one more than there are bins.")
+    treated: Annotated[list[float], Kind.COUNT] = Field(description="Treated rows in each bin, or their weight.")
+    control: Annotated[list[float], Kind.COUNT] = Field(description="Control rows in each bin, or their weight.")
 
 
 class Distribution(BaseModel):
-    mean: Figure = optional("The mean.")
-    sd: Figure = optional("The standard deviation.")
-    minimum: Figure = optional("The smallest value.")
-    lower_quartile: Figure = optional("The 25th percentile.")
-    median: Figure = optional("The median.")
-    upper_quartile: Figure = optional("The 75th percentile.")
-    maximum: Figure = optional("The largest value.")
+    mean: Mean = optional("The mean.")
+    sd: Spread = optional("The standard deviation.")
+    minimum: Never[Figure] = optional("The smallest value.")
+    lower_quartile: Mean = optional("The 25th percentile.")
+    median: Mean = optional("The median.")
+    upper_quartile: Mean = optional("The 75th percentile.")
+    maximum: Never[Figure] = optional("The largest value.")

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import propensa
+from propensa.privacy import mask_result
 from propensa.result import BalanceRow
 from propensa.simulation.example import EXAMPLE_SPEC, example_table
 from propensa_service.report import render_report
@@ -27,8 +28,9 @@ def test_the_finding_comes_first_and_every_part_follows(page):
     result = example()
     page.set_content(render_report(result, title="Tutoring, 2026", min_cell=10))
     assert page.title() == "Tutoring, 2026"
-    assert result.summary in page.locator("section").first.inner_text()
-    assert page.locator(".card b").first.inner_text() == f"{result.outcomes[0].headline.estimate:+.3f}"
+    shown = mask_result(result, 10)
+    assert shown.summary in page.locator("section").first.inner_text()
+    assert page.locator(".card b").first.inner_text() == f"{shown.outcomes[0].headline.estimate:+.3f}"
     assert page.locator("#outcome-1 h3").all_inner_texts() == [
         "How far to trust it",
         "Effects by method",
@@ -61,9 +63,9 @@ def test_a_phone_shows_every_table_without_scrolling_sideways(page):
 @pytest.mark.parametrize(
     ("adjustment", "size", "verdict", "words"),
     [
-        ("linear", -0.312, "not_satisfied", "'hs_gpa' is -0.312, beyond the limit of 0.25"),
-        ("none", 0.081, "adjustment_required", "'hs_gpa' is 0.081, beyond the limit of 0.05"),
-        ("linear", None, "not_satisfied", "'hs_gpa' is masked, but beyond"),
+        ("linear", -0.312, "not_satisfied", "'hs_gpa' is beyond the limit."),
+        ("none", 0.081, "adjustment_required", "'hs_gpa' is beyond the stricter limit"),
+        ("linear", None, "not_satisfied", "'hs_gpa' is beyond the limit."),
         ("linear", 0.081, "adjustment_required", "The covariate that decides it is masked"),
     ],
 )
@@ -90,7 +92,7 @@ def test_a_failed_check_and_a_failed_method_are_told(page):
     page.set_content(render_report(result, title=None, min_cell=10))
     assert "Not reliable" in page.locator(".card").first.inner_text()
     assert re.match(r"Fail\s+Balance\..*'hs_gpa'", page.locator(".checks li").first.inner_text())
-    assert re.search(r"stricter convention.*'hs_gpa' is -?\d", page.locator(".equivalence").first.inner_text())
+    assert re.search(r"stricter convention.*'hs_gpa' is beyond", page.locator(".equivalence").first.inner_text())
     assert "Failed" in page.locator("tr", has_text="Coarsened exact").first.inner_text()
 
 

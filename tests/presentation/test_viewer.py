@@ -1,6 +1,7 @@
 """What a viewer's key reads from a real server."""
 
-from tests.privacy.audit import extremes, small_counts
+import pytest
+
 from tests.service.servers import CHEAP, as_csv, client_for, project_of, student_table
 
 RARE, STRAY, OUTLIER = "Heraldry", "withdrawn-0000017", "98765"
@@ -29,6 +30,9 @@ def test_no_answer_holds_a_cell_value_or_a_small_count(server):
     assert len(secrets_shown(analyst)) == 5
     assert secrets_shown(viewer) == []
     assert RARE not in analyst.get(f"/v1/analyses/{good}/report").text
-    result = viewer.result(good)
-    assert (small_counts(result, 10), extremes(result)) == (set(), [])
-    assert result["outcomes"][0]["headline"] == analyst.result(good)["outcomes"][0]["headline"]
+    shown, full = (client.result(good)["outcomes"][0] for client in (viewer, analyst))
+    assert shown["sample"]["treated"] == round(full["sample"]["treated"] + 0.1, -1)
+    estimate, error = shown["headline"]["estimate"], full["estimates"][0]["std_error"]
+    assert full["headline"]["estimate"] != estimate == pytest.approx(full["headline"]["estimate"], abs=error / 2)
+    rows = viewer.fetch("/v1/estimates", params={"headline": True})["items"]
+    assert [row["estimate"] for row in rows if row["analysis_id"] == good][0] == estimate

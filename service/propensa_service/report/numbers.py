@@ -2,9 +2,12 @@
 
 import math
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 
+from propensa.privacy.rounding import P_BANDS
 from propensa.result import Estimate, Interval, OutcomeResult
+from propensa.summary import standard_error
 
 NONE = "–"
 # Control characters move a terminal's cursor, and the overrides reverse the text that follows.
@@ -40,6 +43,14 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else fixed(value, 3)
 
 
+def p_band(value: float | None) -> str:
+    """A viewer's p-value stands for its band."""
+    if value is None:
+        return NONE
+    band = bisect_left(P_BANDS, value)
+    return f"<{P_BANDS[band]}" if value <= 0.05 else f">{P_BANDS[band - 1]}"
+
+
 def largest_smd(estimate: Estimate) -> float | None:
     return max((abs(row.smd_after) for row in estimate.balance if row.smd_after is not None), default=None)
 
@@ -63,7 +74,7 @@ class Scale:
     @classmethod
     def of_outcome(cls, outcome: OutcomeResult) -> "Scale":
         factor, unit = (100, "percentage points") if outcome.kind == "binary" else (1, "")
-        error = next((found.std_error for found in outcome.estimates if found.std_error), 1 / factor)
+        error = next(filter(None, map(standard_error, outcome.estimates)), 1 / factor)
         return cls(factor, _digits(factor * error, 2), unit)
 
     def of(self, value: float | None, signed: bool = False) -> str:

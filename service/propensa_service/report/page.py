@@ -4,6 +4,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from propensa.diagnostics.verdict import checks
 from propensa.result import Estimate, OutcomeResult, Result
+from propensa.summary import includes_zero
 from propensa_service.report import figures, numbers, tables, words
 
 environment = Environment(
@@ -14,10 +15,17 @@ environment = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-environment.globals |= {"figures": figures, "tables": tables, "words": words, "numbers": numbers, "checks": checks}
+environment.globals |= {
+    "figures": figures,
+    "tables": tables,
+    "words": words,
+    "numbers": numbers,
+    "checks": checks,
+    "includes_zero": includes_zero,
+}
 environment.filters |= {
     show.__name__: show
-    for show in (numbers.fixed, numbers.count, numbers.percent, numbers.figure, numbers.p_value, numbers.outcome_name)
+    for show in (numbers.fixed, numbers.count, numbers.percent, numbers.figure, numbers.p_band, numbers.outcome_name)
 } | {"in_words": words.in_words, "method_name": words.method_name, "condition": words.condition}
 
 

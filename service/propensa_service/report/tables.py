@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from propensa.diagnostics.verdict import Check
 from propensa.result import ArmDistribution, BalanceRow, Estimate, Explanation
-from propensa_service.report.numbers import fixed, term_name
+from propensa_service.report.numbers import term_name
 
 T = TypeVar("T")
 
@@ -41,15 +41,15 @@ def balance_lines(estimates: Sequence[Estimate]) -> list[BalanceLine]:
 
 def why_not_equivalent(estimate: Estimate) -> str:
     """The covariate that decides a WWC-style `not_satisfied`, as far as masking shows it."""
-    limits = {"not_satisfied": "the limit of 0.25"}
+    limits = {"not_satisfied": "the limit"}
     if estimate.adjustment == "none":
-        limits["adjustment_required"] = "the limit of 0.05 for an estimate without regression adjustment"
+        limits["adjustment_required"] = "the stricter limit for an estimate without regression adjustment"
     for verdict, limit in limits.items():
         failing = [row for row in estimate.balance if row.baseline_equivalence == verdict]
         for row in largest(failing, "effect_size_after", 1):
-            size = "masked, but" if row.effect_size_after is None else f"{fixed(row.effect_size_after, 3)},"
-            name = term_name(row.covariate, row.level)
-            return f"The effect size of the gap that remains in '{name}' is {size} beyond {limit}."
+            return (
+                f"The effect size of the gap that remains in '{term_name(row.covariate, row.level)}' is beyond {limit}."
+            )
     return "The covariate that decides it is masked, to protect a small group."
 
 
