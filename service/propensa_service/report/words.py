@@ -9,6 +9,7 @@ from propensa.spec.methods import Matching, Method, OutcomeModel, Weighting
 from propensa_service.report.numbers import outcome_name
 
 NAMES = {
+    "aipw": "augmented weighting",
     "knn": "k-nearest neighbours",
     "svm": "support vector machine",
     "naive_bayes": "naive Bayes",
@@ -39,6 +40,7 @@ ERRORS = {
     "hc3": "HC3 standard errors",
     "matched_sets": "standard errors clustered on matched set",
     "m_estimation": "M-estimation standard errors",
+    "influence_function": "standard errors from the influence function",
     "cluster": "cluster-robust standard errors",
     "jackknife": "leave-one-cluster-out jackknife standard errors",
 }
@@ -104,6 +106,7 @@ def _design(method: Method) -> str:
     return {
         "doubly_robust": f"a doubly robust estimator ({NAMES['bart']} on the covariates and the score, corrected by "
         "score weights calibrated to balance)",
+        "aipw": f"cross-fitted augmented inverse probability weighting, with {NAMES['bart']} as the outcome model",
         "subclassification": "subclassification on the score",
         "coarsened_exact": "coarsened exact matching",
     }.get(method.type, in_words(method.type))
