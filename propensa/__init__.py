@@ -4,6 +4,8 @@ from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from propensa.caches import find_writable_caches
+
 if TYPE_CHECKING:
     from propensa.errors import InputError
     from propensa.pipeline.analysis import analyze, analyze_with_rows
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 __all__ = ["InputError", "Result", "Spec", "analyze", "analyze_with_rows", "simulate"]
 __version__ = version("propensa")
+
+find_writable_caches(__version__)
 
 # Loaded on first use, so that the API process never imports numba.
 _HOMES = {
