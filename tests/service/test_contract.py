@@ -37,6 +37,31 @@ def test_the_contract_suits_client_generators():
     assert methods["discriminator"]["propertyName"] == "type"
 
 
+def nodes(part):
+    if isinstance(part, dict):
+        yield part
+    for each in part.values() if isinstance(part, dict) else part if isinstance(part, list) else []:
+        yield from nodes(each)
+
+
+def test_the_contract_has_no_shape_that_a_csharp_client_cannot_read_or_write():
+    for node in nodes(SCHEMAS):
+        assert len([option for option in node.get("anyOf", []) if option != {"type": "null"}]) <= 1, node
+        if node.get("type") in ("number", "integer"):
+            assert node.get("format") in ("double", "int64"), node
+    for name, schema in SCHEMAS.items():
+        for key, field in schema.get("properties", {}).items():
+            for node in nodes(field):
+                if name != "Upload" and ("enum" in node or "const" in node):
+                    assert node is field and key in schema["required"], f"{name}.{key}"
+
+
+def test_every_reference_in_the_contract_leads_to_a_schema_of_its_own():
+    used = [node["$ref"].rpartition("/")[2] for node in nodes(CONTRACT) if "$ref" in node]
+    assert set(used) == set(SCHEMAS)
+    assert [name for name in SCHEMAS if "enum" in SCHEMAS[name] and used.count(name) > 1] == []
+
+
 def test_generated_requests_get_no_5xx_and_no_answer_outside_the_schema(server, client, study, tmp_path):
     # Real ids, so that the generated requests also reach what lies behind a 404.
     spare = client.submit(client.upload(students()), CHEAP)
