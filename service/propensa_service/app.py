@@ -12,6 +12,8 @@ from propensa_service.access import Gate
 from propensa_service.api import health
 from propensa_service.api.fields import refuse_unknown_parameters
 from propensa_service.api.routers import ROUTERS
+from propensa_service.connections import StallLimit
+from propensa_service.prefix import Prefix
 from propensa_service.requests_log import RequestLog
 from propensa_service.runtime import Runtime
 
@@ -35,7 +37,9 @@ def routes() -> FastAPI:
     )
     for router in ROUTERS:
         app.include_router(
-            router, dependencies=[Depends(refuse_unknown_parameters)], responses=problems.declared(401, 422, 503, 507)
+            router,
+            dependencies=[Depends(refuse_unknown_parameters)],
+            responses=problems.declared(401, 422, 500, 503, 507),
         )
     app.include_router(health.router)
     app.include_router(console.router, include_in_schema=False)
@@ -49,7 +53,10 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     # From the inside out.
     app.add_middleware(Gate)
+    app.add_middleware(StallLimit, runtime.settings.max_stall_seconds)
     app.add_middleware(RequestLog)
+    if prefix := runtime.settings.root_path:
+        app.add_middleware(Prefix, prefix)
     if origins := runtime.settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

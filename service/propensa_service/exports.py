@@ -47,7 +47,8 @@ def rows_as_parquet(settings: Settings, actor: Actor, id: str, path: Path) -> No
             writer.write_table(table)
 
 
-def report(document: str, title: str | None, min_cell: int) -> str:
+def report(settings: Settings, id: str, title: str | None) -> bytes:
     from propensa_service.report import render_report
 
-    return render_report(Result.model_validate_json(document), title=title, min_cell=min_cell)
+    result = Result.model_validate_json(analyses.result_document(open_database(settings), id))
+    return render_report(result, title=title, min_cell=settings.min_cell).encode()

@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from propensa.errors import InputError
 from propensa_store.database import UNAVAILABLE
@@ -24,18 +25,27 @@ MEDIA_TYPE = "application/problem+json"
 MOST_FAULTS = 20
 
 _STATUS_OF = {NotFound: 404, Conflict: 409, Gone: 410, QueueFull: 429}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "10"}, 503: {"Retry-After": "5"}}
+# SQLSTATE's classes for bad data, a broken constraint and a bad statement: trying again would not help.
+_OUR_FAULTS = ("22", "23", "42", "SQLITE_CONSTRAINT")
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "10"},
+    503: {"Retry-After": "5"},
+}
 _MEANINGS = {
     400: "The body could not be parsed.",
     401: "No valid key.",
     403: "A viewer's key may not do this.",
     404: "No such thing in the key's project.",
+    408: "The body stopped arriving.",
     409: "It does not fit the current state; the `code` says why.",
     410: "The rows were erased with their dataset.",
     413: "Past a limit on size, time or memory.",
     422: "A field, a parameter or the file is at fault.",
     429: "The project's queue is full; see `Retry-After`.",
-    503: "The database or the broker is away, or a process died; try again.",
+    500: "A fault in Propensa.",
+    503: "The database is away, or a process died; try again.",
     507: "The server's disk is full.",
 }
 
@@ -149,13 +159,13 @@ def _http(request: Request, error: Any) -> Response:
 
 
 def outage(error: Exception) -> Response:
-    """The answer when the database or the disk fails. Any other `OSError` is raised again, as a fault."""
+    """The answer when the database or the disk fails. What is no outage is raised again, as a fault."""
     cause = error.args[0] if isinstance(error, Unavailable) else cause_of(error)
     if is_disk_full(cause):
         log.error("disk full", extra=fields(**cause))
         disk = "The server's disk" if "sqlstate" not in cause else "The database's disk"
         return problem(507, "disk_full", f"{disk} is full, or refuses writes. Ask the operator to make room on it.")
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) or any(code.startswith(_OUR_FAULTS) for code in cause.values()):
         raise error
     log.warning("database unavailable", extra=fields(**cause))
     return problem(503, "database_unavailable", "The database cannot be reached. Try again in a few seconds.")
@@ -165,5 +175,7 @@ def install(app: FastAPI) -> None:
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(InputError, _refused)
     app.add_exception_handler(HTTPException, _http)
+    # Only the log sees it. The number is nginx's for a client that hung up.
+    app.add_exception_handler(ClientDisconnect, lambda *_: Response(status_code=499))
     for kind in (*UNAVAILABLE, Unavailable, OSError):
         app.add_exception_handler(kind, lambda _, error: outage(error))

@@ -1,7 +1,9 @@
 """Reading a stored result: masked for whoever must not see small cells, and walked flat."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+
+from anyio import to_thread
 
 from propensa.privacy import mask_result
 from propensa.result import Estimate, OutcomeResult, Result, SubgroupLevel
@@ -13,6 +15,17 @@ from propensa_store import analyses
 def result_for(runtime: Runtime, viewer: bool, analysis_id: str) -> Result:
     result = Result.model_validate_json(analyses.result_document(runtime.database, analysis_id))
     return mask_result(result, runtime.settings.min_cell) if viewer else result
+
+
+async def derived(runtime: Runtime, viewer: bool, analysis_id: str, render: Callable[[Result], bytes]) -> bytes:
+    """What `render` makes of the result as this caller may see it. A result never changes, so it is made once."""
+
+    def work() -> bytes:
+        return render(result_for(runtime, viewer, analysis_id))
+
+    return await runtime.cache.get(
+        analysis_id, (render, viewer), lambda: to_thread.run_sync(work, limiter=runtime.children.threads)
+    )
 
 
 @dataclass(frozen=True)

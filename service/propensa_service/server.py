@@ -40,9 +40,10 @@ class Server(uvicorn.Server):
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.config.host, self.config.host)
         port = self.servers[0].sockets[0].getsockname()[1]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        listening, url = url, url + self._runtime.settings.root_path
         # A key that the operator chose is never printed.
         link = f"{url}/#key={self._runtime.api_key}" if self._key_file else f"{url}/"
-        _say(f"Propensa is listening on {url}\n  Console    {link}\n  API docs   {url}/docs")
+        _say(f"Propensa is listening on {listening}\n  Console    {link}\n  API docs   {url}/docs")
         if self._key_file:
             _say(f'  API key    export PROPENSA_API_KEY="$(cat {shlex.quote(str(self._key_file))})"')
         if self._wants_example:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import signal
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,13 +20,14 @@ from propensa.table.profile import TableProfile
 from propensa_service.access import Analyst, Caller, upload_too_large
 from propensa_service.api.fields import Cursor, DatasetId, IdempotencyKey, Labels, Limit, Page, paged
 from propensa_service.api.multipart import UploadRoute
+from propensa_service.children import ProcessDied
 from propensa_service.problems import Refusal, declared
 from propensa_service.runtime import Here, Runtime
 from propensa_store import datasets, tables
 from propensa_store.database import Record
 from propensa_store.idempotency import Idempotency
 from propensa_store.keys import Actor
-from propensa_worker.child import Crashed
+from propensa_worker.child import PROGRESS
 from propensa_worker.ingest import ingest
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
@@ -33,7 +35,7 @@ upload_router = APIRouter(prefix="/v1/datasets", tags=["datasets"], route_class=
 
 
 class Upload(ReadOptions):
-    """A file, and optional fields that overrule how it is read. Objects are sent as JSON text."""
+    """A file, and optional fields that overrule how it is read. Objects and lists are sent as JSON text."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -41,7 +43,7 @@ class Upload(ReadOptions):
     name: Text | None = Field(None, description="By default the file's name.")
     labels: Labels = {}
 
-    @field_validator("labels", "column_types", mode="before")
+    @field_validator("labels", mode="before")
     @classmethod
     def _from_json(cls, value: Any) -> Any:
         try:
@@ -67,27 +69,32 @@ class DatasetPage(Page):
 
 def _shown(dataset: Record, runtime: Runtime, actor: Actor) -> Dataset:
     profile = TableProfile.model_validate_json(dataset.profile)
-    if not actor.is_viewer:
-        return Dataset(**{**dataset._mapping, **dict(profile)})
-    min_cell = runtime.settings.min_cell
-    rows = profile.rows if profile.rows >= min_cell else None
-    return Dataset(**{**dataset._mapping, **dict(mask_profile(profile, min_cell)), "rows": rows})
+    if actor.is_viewer:
+        profile = mask_profile(profile, runtime.settings.min_cell)
+    return Dataset(**{**dataset._mapping, **dict(profile)})
 
 
-async def _read_and_store(runtime: Runtime, *arguments: Any) -> str:
-    advice = "Send fewer columns, as CSV."
+async def _read_and_store(runtime: Runtime, actor: Actor, *arguments: Any) -> str:
+    """Once begun, it goes on if the client hangs up: a retry with the same Idempotency-Key then finds it stored."""
+    stages = ["starting"]
     try:
-        return await runtime.children.call(
-            ingest, runtime.settings, *arguments, doing="Reading the file", advice=advice
+        return await runtime.children.uploads.call(
+            actor.project,
+            ingest,
+            *(runtime.settings, actor, *arguments, PROGRESS),
+            doing="Reading the file",
+            advice="Send fewer columns, as CSV.",
+            progress=lambda stage, _: stages.append(stage),
         )
     except InputError as error:
         if error.code.endswith("_too_large") or error.code.startswith("too_many_"):
             raise Refusal(413, error.code, error.message) from None
         raise
-    except (Crashed, Refusal) as failure:
-        if isinstance(failure, Refusal) and failure.code != "process_died":
+    except ProcessDied as death:
+        # A damaged file can crash a reader's native code, but SIGKILL comes from outside.
+        if stages[-1] != "reading" or death.exit_status == -signal.SIGKILL:
             raise
-        message = "The file made its reader crash: it may be damaged or too large. Save it again, as CSV."
+        message = "The file made its reader crash: it may be damaged. Save it again, as CSV."
         raise InputError("unreadable_file", message, "/file") from None
 
 
@@ -107,7 +114,7 @@ async def store_upload(runtime: Runtime, actor: Actor, upload: Upload, key: str 
     return await to_thread.run_sync(datasets.get, runtime.database, actor.project, id)
 
 
-@upload_router.post("", status_code=201, responses=declared(400, 403, 409, 413))
+@upload_router.post("", status_code=201, responses=declared(400, 403, 408, 409, 413))
 async def upload_dataset(
     upload: Annotated[Upload, Form(media_type="multipart/form-data")],
     runtime: Here,

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import Response
 
 CSV = "text/csv"
+JSON = "application/json"
 PARQUET = "application/vnd.apache.parquet"
 
 

@@ -1,28 +1,30 @@
 """Estimates across analyses as flat rows, for dashboards."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from datetime import datetime
-from itertools import islice
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import APIRouter, Query
 from pydantic import Field
+from pydantic_core import from_json, to_json
 
 from propensa.errors import Notice
-from propensa.result import ArmCounts, Count, Figure, Interval, optional, several
+from propensa.result import ArmCounts, Count, Figure, Interval, Result, optional, several
 from propensa_service.access import Caller
 from propensa_service.api import fields
 from propensa_service.api.results import Place
-from propensa_service.reading import Placed, placed_estimates, result_for
+from propensa_service.connections import CostlyRoute
+from propensa_service.problems import declared
+from propensa_service.reading import Placed, derived, placed_estimates
 from propensa_service.runtime import Here, Runtime
 from propensa_store import analyses
-from propensa_store.database import Record
 from propensa_store.errors import NotFound
 from propensa_store.keys import Actor
 from propensa_store.tables import ID_PATTERN
 
-router = APIRouter(prefix="/v1/estimates", tags=["results"])
+router = APIRouter(prefix="/v1/estimates", tags=["results"], route_class=CostlyRoute)
 
 BATCH = 200
 
@@ -69,41 +71,34 @@ def _flat(placed: Placed) -> dict[str, Any]:
     return row | figures | {"warning_codes": [warning.code for warning in placed.estimate.warnings]}
 
 
-def _flat_result(runtime: Runtime, viewer: bool, analysis_id: str) -> list[dict[str, Any]]:
-    """A result never changes, and a dashboard asks for the same ones again and again."""
-
-    def flatten() -> list[dict[str, Any]]:
-        return [_flat(placed) for placed in placed_estimates(result_for(runtime, viewer, analysis_id))]
-
-    return runtime.cache.get(analysis_id, viewer, flatten)
+def _every_row(result: Result) -> bytes:
+    return to_json(list(map(_flat, placed_estimates(result))), inf_nan_mode="null")
 
 
-def _analyses(runtime: Runtime, project: str, search: analyses.Search, first: str) -> Iterator[Record]:
-    cursor = first and first + "0"  # sorts just after `first`, so that the page begins with it
-    while True:
-        found = analyses.page(runtime.database, project, search, cursor, BATCH)
-        yield from found
-        if len(found) <= BATCH:
-            return
-        cursor = found[-1].id
+def _headlines(result: Result) -> bytes:
+    return to_json([_flat(placed) for placed in placed_estimates(result) if placed.headline], inf_nan_mode="null")
 
 
-def _rows(
+async def _rows(
     runtime: Runtime, actor: Actor, search: analyses.Search, headline: bool, cursor: str
-) -> Iterator[tuple[str, EstimateRow]]:
+) -> AsyncGenerator[tuple[str, dict[str, Any]]]:
     """Every row from the cursor on, each with the cursor that would begin with it."""
     first, _, skipped = cursor.partition(".")
-    for analysis in _analyses(runtime, actor.project, search, first):
-        about = {"analysis_id": analysis.id, "analysis_name": analysis.name}
-        about |= {name: getattr(analysis, name) for name in ("dataset_id", "labels", "finished_at")}
-        with suppress(NotFound):  # deleted since it was listed
-            for number, row in enumerate(_flat_result(runtime, actor.is_viewer, analysis.id)):
-                if (row["headline"] or not headline) and (analysis.id != first or number >= int(skipped)):
-                    yield f"{analysis.id}.{number}", EstimateRow(**about, **row)
+    after = first and first + "0"  # sorts just after `first`, so that the page begins with it
+    while found := await to_thread.run_sync(analyses.page, runtime.database, actor.project, search, after, BATCH):
+        for analysis in found:
+            about = {"analysis_id": analysis.id, "analysis_name": analysis.name}
+            about |= {name: getattr(analysis, name) for name in ("dataset_id", "labels", "finished_at")}
+            start = int(skipped) if analysis.id == first else 0
+            with suppress(NotFound):  # deleted since it was listed
+                rows = await derived(runtime, actor.is_viewer, analysis.id, _headlines if headline else _every_row)
+                for number, row in enumerate(from_json(rows)[start:], start):
+                    yield f"{analysis.id}.{number}", about | row
+        after = found[-1].id
 
 
-@router.get("")
-def list_estimates(
+@router.get("", responses=declared(409))
+async def list_estimates(
     runtime: Here,
     actor: Caller,
     label: fields.LabelFilter = None,
@@ -112,8 +107,12 @@ def list_estimates(
     limit: Annotated[int, Query(ge=1, le=10_000, description="The most rows on a page.")] = 2000,
     cursor: Annotated[str | None, Query(pattern=rf"^{ID_PATTERN}\.[0-9]{{1,9}}$", description=fields.CURSOR)] = None,
 ) -> EstimatePage:
-    """The estimates of every succeeded analysis. For a viewer, small cells are masked."""
+    """The estimates of every succeeded analysis. For a viewer, figures are rounded and small groups withheld."""
     search = analyses.Search("succeeded", dataset_id, fields.label_pairs(label))
-    rows = list(islice(_rows(runtime, actor, search, headline, cursor or ""), limit + 1))
-    next_cursor = rows[limit][0] if len(rows) > limit else None
-    return EstimatePage(items=[row for _, row in rows[:limit]], next_cursor=next_cursor)
+    items: list[EstimateRow] = []
+    async with aclosing(_rows(runtime, actor, search, headline, cursor or "")) as rows:
+        async for position, row in rows:
+            if len(items) == limit:
+                return EstimatePage(items=items, next_cursor=position)
+            items.append(EstimateRow(**row))
+    return EstimatePage(items=items, next_cursor=None)

@@ -14,14 +14,17 @@ from pydantic_core import to_json
 
 from propensa_service import exports
 from propensa_service.access import Analyst
-from propensa_service.api.downloads import CSV, PARQUET, also_as, attached
+from propensa_service.api.downloads import CSV, JSON, PARQUET, also_as, attached
 from propensa_service.api.fields import CURSOR, AnalysisId, Page
+from propensa_service.connections import CostlyRoute
 from propensa_service.problems import declared
 from propensa_service.runtime import Here, Runtime
 from propensa_store import analyses, parquet
 from propensa_store.keys import Actor
 
-router = APIRouter(prefix="/v1/analyses/{id}", tags=["results"], responses=declared(403, 404, 409, 410, 413))
+router = APIRouter(
+    prefix="/v1/analyses/{id}", tags=["results"], responses=declared(403, 404, 409, 410, 413), route_class=CostlyRoute
+)
 
 FILES = {"csv": (exports.rows_as_csv, CSV), "parquet": (exports.rows_as_parquet, PARQUET)}
 
@@ -51,7 +54,7 @@ def _page(runtime: Runtime, actor: Actor, id: str, start: int, limit: int) -> Re
     for chunk in chunks:
         items += parquet.decode(chunk.data).slice(max(0, start - chunk.start), limit - len(items)).to_pylist()
     body = to_json({"items": items, "next_cursor": str(stop) if stop < total else None}, inf_nan_mode="null")
-    return Response(body, media_type="application/json")
+    return Response(body, media_type=JSON)
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:
@@ -73,13 +76,17 @@ async def get_rows(
 ) -> Response:
     """Each row's score, weights, matched set and individual effect, or why it was left out."""
     if format == "json":
-        return await to_thread.run_sync(_page, runtime, actor, id, int(cursor or 0), limit)
+        return await to_thread.run_sync(
+            _page, runtime, actor, id, int(cursor or 0), limit, limiter=runtime.children.threads
+        )
     write, media_type = FILES[format]
     advice = "Fetch them in pages of JSON."
     # The file is unlinked before it is sent, so a broken download leaves nothing behind.
     with TemporaryDirectory(dir=runtime.scratch) as folder:
         path = Path(folder, "rows")
-        await runtime.children.call(write, runtime.settings, actor, id, path, doing="Writing the rows", advice=advice)
+        await runtime.children.download(
+            actor.project, write, runtime.settings, actor, id, path, doing="Writing the rows", advice=advice
+        )
         file = path.open("rb")
     headers = {"Content-Length": str(os.fstat(file.fileno()).st_size)}
     return attached(StreamingResponse(_blocks(file), 200, headers, media_type), f"rows-{id}.{format}")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 router = APIRouter()
 
@@ -20,8 +20,9 @@ HEADERS = {
 
 
 @router.get("/")
-def console() -> Response:
-    return console_file("index.html")
+def console(request: Request) -> Response:
+    page = FILES["index.html"].read_text("utf-8").replace("{root}", request.scope["root_path"])
+    return Response(page, headers=HEADERS, media_type="text/html")
 
 
 @router.get("/console/{name}")

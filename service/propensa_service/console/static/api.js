@@ -1,5 +1,7 @@
 // The public API, with the key that this tab holds.
 
+const API = new URL("../v1/", import.meta.url); // under whatever prefix this script was served
+
 export const session = {
   get key() { return sessionStorage.getItem("key"); },
   set key(key) { key ? sessionStorage.setItem("key", key) : sessionStorage.removeItem("key"); },
@@ -11,7 +13,7 @@ export async function send(path, options = {}) {
     throw Object.assign(new Error("That is not an API key."), { status: 401 });
   }
   const headers = { ...options.headers, Authorization: `Bearer ${session.key}` };
-  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => {
+  const response = await fetch(API + path, { ...options, headers }).catch(() => {
     throw new Error("The server cannot be reached. Check that it is running, and try again.");
   });
   if (response.ok) return response;
@@ -29,7 +31,7 @@ export function asCurl(request) {
   const fields = Object.entries(request).filter(([, value]) => value !== undefined);
   const body = `{\n${fields.map(([name, value]) => `    "${name}": ${JSON.stringify(value)}`).join(",\n")}\n  }`;
   return [
-    `curl ${quoted(new URL("v1/analyses", location.href).href)}`,
+    `curl ${quoted(`${API}analyses`)}`,
     '-H "Authorization: Bearer $PROPENSA_API_KEY"',
     "-H 'Content-Type: application/json'",
     `-d ${quoted(body)}`,

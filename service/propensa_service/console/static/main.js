@@ -16,8 +16,10 @@ function addDataset(dataset, position) {
 
 function describe({ name, rows, columns, reading }) {
   const sheet = reading?.sheet ? `, sheet ${reading.sheet}` : "";
-  const footer = reading?.footer_rows ? ` Rows of totals or notes left out at the end: ${reading.footer_rows}.` : "";
-  return `${name}${sheet}: ${rows?.toLocaleString() ?? "few"} rows, ${columns.length} columns.${footer}`;
+  const listed = reading?.left_out.slice(0, 10).map(({ row, reason }) => `row ${row} (${reason})`) ?? [];
+  if (reading?.left_out_rows > listed.length) listed.push(`${reading.left_out_rows - listed.length} more`);
+  const leftOut = listed.length ? ` Left out: ${listed.join(", ")}.` : "";
+  return `${name}${sheet}: ${rows?.toLocaleString() ?? "few"} rows, ${columns.length} columns.${leftOut}`;
 }
 
 function choose(dataset) {
