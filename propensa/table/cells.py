@@ -45,8 +45,12 @@ def to_array(values: Sequence[Any]) -> pa.Array:
     return pa.array(map(cell_text, values), pa.string())
 
 
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
-    if column.type == pa.string() or pa.types.is_integer(column.type):
+    if column.type in (pa.string(), pa.large_string()) or pa.types.is_integer(column.type):
         return pa.chunked_array(column.cast(pa.string()))
     return pa.chunked_array(pa.array(map(cell_text, column.to_pylist()), pa.string()))
 

@@ -7,10 +7,14 @@ import pandas as pd
 import pyarrow as pa
 
 from propensa.errors import InputError
+from propensa.run import limit_arrow_threads
 from propensa.table.cells import cell_text
 from propensa.table.columns import by_column, type_table
 from propensa.table.options import ReadOptions
 from propensa.table.profile import Reading
+from propensa.table.rows import student_rows
+
+LABEL_COLUMNS = 5  # names and IDs stand first, and show which rows are students
 
 
 def frame_column(series: pd.Series) -> pa.ChunkedArray:
@@ -28,15 +32,17 @@ def frame_column(series: pd.Series) -> pa.ChunkedArray:
 
 def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None, **reading: Any) -> pa.Table:
     """The named columns, or all, read with an upload's options. Names lose their padding; the index is left out."""
-    options = ReadOptions(**reading)
+    limit_arrow_threads()
+    options, how = ReadOptions(**reading), Reading(format="frame")
     names = [str(name).strip() for name in frame.columns]
-    raw = {}
-    for name in names if columns is None else columns:
+    wanted = list(dict.fromkeys(names if columns is None else columns))
+    for name in wanted:
         if (count := names.count(name)) != 1:
             code = "ambiguous_column" if count else "unknown_column"
             raise InputError(code, f"The data frame has {count} columns named '{name}'.", columns=[name])
-        raw[name] = frame_column(frame.iloc[:, names.index(name)])
     for field in ("column_types", "missing_values"):  # these may name columns that the spec does not use
         entries = by_column(getattr(options, field), names, f"/{field}")
-        setattr(options, field, {name: entry for name, entry in entries.items() if name in raw})
-    return type_table(pa.table(raw), Reading(format="frame"), options)[0]
+        setattr(options, field, {name: entry for name, entry in entries.items() if name in wanted})
+    numbers = [*map(names.index, wanted), *(i for i, name in enumerate(names[:LABEL_COLUMNS]) if name not in wanted)]
+    table = pa.table([frame_column(frame.iloc[:, number]) for number in numbers], [names[i] for i in numbers])
+    return type_table(student_rows(table, how, options).select(wanted), how, options)[0]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from propensa.arrays import Floats
-from propensa.table.cells import as_text
+from propensa.table.cells import as_text, is_number
 from propensa.table.levels import value_keys
 from propensa.table.numbers import Numbers
 from propensa.table.options import Decimal
@@ -64,7 +64,7 @@ def without_codes(column: pa.ChunkedArray, codes: Sequence[str], mark: Decimal |
     """The column with gaps for these codes, however they are spelled: 999 is also `999.0` and `999,00`."""
     distinct = column.unique()
     numbers = Numbers.of(pa.array(codes, pa.string())).point
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    if is_number(column.type):
         coded = np.isin(distinct.to_numpy(zero_copy_only=False), numbers)
     else:
         texts = cleaned(as_text(distinct).combine_chunks())

@@ -51,11 +51,10 @@ class ReadOptions(BaseModel):
     @field_validator("column_types", "missing_values", "skip_rows", "keep_rows", mode="before")
     @classmethod
     def _from_form_text(cls, value: Any) -> Any:
-        """A form's field is JSON text. A list may also come as one field for each entry."""
+        """A form's field is JSON text. A list may also come as `1,2`, or as one field for each entry."""
         try:
             if isinstance(value, list) and all(isinstance(part, str) for part in value):
-                parts = [json.loads(part) for part in value if part]
-                return parts[0] if len(parts) == 1 and not isinstance(parts[0], int) else parts
+                value = f"[{','.join(filter(None, (part.strip(' []') for part in value)))}]"
             return json.loads(value) if isinstance(value, str) else value
         except (ValueError, RecursionError):
             raise ValueError('must be JSON, such as {"gpa": [999]} for columns or [1, 2] for rows') from None

@@ -14,6 +14,7 @@ from propensa.table.profile import StrayValue
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\ufeff"
 # Written by databases and spreadsheets, and never a real word.
 NO_VALUE = pa.array(["", "NULL", "\\N", "#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NV"])
+UNSAVED = "(formula saved without its value)"
 # Gaps among numbers, dates and booleans; among words they may be real categories.
 GAPS = [
     "na",

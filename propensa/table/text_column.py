@@ -12,7 +12,7 @@ from propensa.table.dates import DATE, date_readings, plain_dates
 from propensa.table.marks import Marks
 from propensa.table.numbers import PARTS, Numbers, narrowed
 from propensa.table.options import ColumnType, Decimal
-from propensa.table.spellings import Spellings, cleaned, holds
+from propensa.table.spellings import UNSAVED, Spellings, cleaned, holds
 
 Typed = tuple[pa.ChunkedArray, Marks]
 SAMPLE_ROWS = 1000
@@ -42,6 +42,12 @@ def type_text(column: pa.ChunkedArray, some: Spellings, hints: Hints) -> Typed:
     if hints.declared is None and len(column) > SAMPLE_ROWS and (typed := _shortcut(column, some, hints)):
         return typed
     cells = Spellings.of(column)
+    if (unsaved := holds(pc.equal(cells.texts, UNSAVED))).any():
+        why = (
+            f"Data row {cells.first(unsaved).row} holds a formula that was saved without its value, as programs that "
+            "write workbooks do. Open the file in a spreadsheet, save it there, and upload it again."
+        )
+        return _unclear(cells, why, hints)
     if hints.declared == "boolean":
         return _declared(cells, _booleans(cells, TRUE, FALSE), hints)
     if hints.declared in ("integer", "number"):

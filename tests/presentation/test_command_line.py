@@ -43,6 +43,32 @@ def test_it_gives_the_result_that_the_service_gives(server):
     assert result_of("students.csv", "--spec", "spec.json") == served
 
 
+def test_gap_codes_skipped_rows_and_blanks_mean_the_same_here_and_in_the_service(server, tmp_path):
+    table = student_table()
+    table["gpa"] = table.gpa.mask(table.index % 20 == 3, -99)
+    table["tutoring"] = table.tutoring.mask(table.index % 10 == 0)
+    table.to_csv("coded.csv", index=False)
+    assert "-99" in run("analyze", "coded.csv", *QUESTION, status=1).stderr
+
+    def upload(**fields):
+        files = {"file": ("coded.csv", (tmp_path / "coded.csv").read_bytes())}
+        return server.client.post("/v1/datasets", files=files, data=fields, headers={"Idempotency-Key": "coded"})
+
+    fields = {"missing_values": '{"gpa": [-99]}', "skip_rows": "[2, 3]"}
+    dataset = upload(**fields).json()
+    assert dataset["reading"]["left_out"] == [{"row": 2, "reason": "skipped"}, {"row": 3, "reason": "skipped"}]
+    assert upload(**fields | {"skip_rows": ["2", "3"]}).json()["id"] == dataset["id"]
+    for other in ({"skip_rows": "[2]"}, {"missing_values": '{"gpa": []}'}):
+        assert upload(**fields | other).status_code == 409
+
+    spec = CHEAP | {"treatment": {"column": "tutoring", "blank": "control"}}
+    served = server.client.analyze(dataset["id"], spec)
+    del served["provenance"]["seconds"]
+    options = ["--spec", "spec.json", "--missing-values", "gpa=-99", "--skip-rows", "2,3", "--blank", "control"]
+    assert result_of("coded.csv", *options) == served
+    assert "2 (skipped), 3 (skipped)" in run("analyze", "coded.csv", *options).stderr
+
+
 def test_options_stand_in_for_a_spec_file_or_overrule_it(tmp_path):
     assert result_of("students.csv", *QUESTION, "--id-column", "student_id") == result_of(
         "students.csv", "--spec", "spec.json"

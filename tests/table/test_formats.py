@@ -1,5 +1,6 @@
 """Each way of saving a table gives the table that was saved."""
 
+import errno
 import gzip
 import io
 import json
@@ -66,12 +67,15 @@ TWINS = {
     "end-of-file mark": CSV + "\x1a",
     "title": "Tutoring, fall 2024\n\n" + CSV,
     "padded title": "Tutoring,,,,,\nYear:,2024,,,,\n,,,,,\n" + CSV,
+    "title of several cells": "Report:,Maths support,Term:,Autumn,By:,Registry\n" + CSV,
+    "title as wide as the table": "Report,Maths support,Term,Autumn,By,Registry\n\n" + CSV,
     "group names": "Student,,,Marks,,\n" + CSV,
     "sep line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
     "empty rows": HEADER + "\n,,,,,\n  \n" + BODY + ",,,,,\n\n",
     "ruled header": HEADER + "--,----,---,---,---,---\n" + BODY,
     "totals": CSV + "Total,,,8.875,3590,\n",
     "footer": CSV + "\n(4 rows affected)\n",
+    "quoted footer": CSV + '"Source: registry, autumn"\n',
     "padded": FRAME.map(lambda v: "" if pd.isna(v) else f" {v}\u00a0").add_suffix(" ").to_csv(index=False),
     "space after delimiter": FRAME.to_csv(index=False, quoting=1).replace('","', '", "'),
     "trailing delimiter": CSV.replace("\n", ",\n"),
@@ -157,6 +161,8 @@ def test_the_profile_says_how_the_file_was_read(read):
         "decimal": ",",
         "header_row": 3,
         "footer_rows": 1,
+        "left_out": [{"row": 5, "reason": "summary"}],
+        "left_out_rows": 1,
     }
 
 
@@ -168,9 +174,55 @@ def test_options_overrule_the_reader(read):
     assert table.to_pydict() == {"Łódź": ["x"], "2021": [1.234], "2022": ["5"]}
 
 
-def test_an_accent_far_down_decides_the_encoding(read):
-    table, _ = read(("a,b\n" + "x,1\n" * 300_000 + "Muñoz,2\n").encode("cp1252"))
-    assert table["a"][-1].as_py() == "Muñoz"
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("word", ["Muñoz", "José", "JOSÉ", "Größe", "Conceição", "O’Brien", "€5 fee"])
+def test_one_accented_word_is_read_wherever_it_stands(read, encoding, word):
+    for before, after in [(0, 40), (40, 0), (60_000, 0)]:
+        text = "a,b\n" + "x,1.5\n" * before + f"{word},2.5\n" + "x,1.5\n" * after
+        assert read(text.encode(encoding))[0]["a"][before].as_py() == word
+
+
+def test_years_and_a_columns_own_value_may_be_names(read):
+    rows = "".join(f"S{n},{'Pell' * (n % 2)},{n % 4}.5,{n % 3}.25\n" for n in range(30))
+    assert read("id,Pell,2023,2024\n" + rows)[0].column_names == ["id", "Pell", "2023", "2024"]
+
+
+def test_a_stata_float_is_the_number_that_was_typed(read):
+    sink = io.BytesIO()
+    pd.DataFrame({"gpa": np.float32([3.3, 2.95, np.nan]), "n": [1, 2, 3]}).to_stata(sink, write_index=False)
+    assert read(sink.getvalue())[0]["gpa"].to_pylist() == [3.3, 2.95, None]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "values"),
+    [
+        ({0: "None", 1: "1", 2: "2"}, {}, [0, 1, 2]),
+        ({1: "Never", 2: "2", 3: "3 or more"}, {}, [1, 2, 3]),
+        ({1: "None", 2: "1", 3: "2"}, {}, ["None", "1", "2"]),
+        ({1: "Low", 2: "High", 99: "Refused"}, {"missing_values": {"x": [99]}}, ["Low", "High", None]),
+        ({1: "Low", 2: "High", 99: "Refused"}, {"missing_values": {"x": ["refused"]}}, ["Low", "High", None]),
+    ],
+)
+def test_labels_lose_no_answer(read, tmp_path, labels, options, values):
+    pyreadstat.write_sav(pd.DataFrame({"x": list(labels)}), tmp_path / "saved", variable_value_labels={"x": labels})
+    assert read((tmp_path / "saved").read_bytes(), **options)[0]["x"].to_pylist() == values
+
+
+def test_formulas_without_values_make_their_column_unclear(read):
+    rows = [[None, f"S{n}", n % 3, n if n < 5 else f"=C{n + 2}*2"] for n in range(9)]
+    book = workbook(Notes=[["=1+1"]], Data=[[None, "id", "a", "b"], *rows, [None, "Total", "=SUM(C2:C10)"]])
+    _, profile = read(book)
+    assert [column.ambiguity for column in profile.columns[:2]] == [None, None]
+    assert "row 6 holds a formula that was saved without its value" in profile.columns[2].ambiguity
+
+
+def test_a_fault_of_the_system_is_not_blamed_on_the_file(read, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("propensa.table.read.unpack", full)
+    with pytest.raises(OSError, match="No space"):
+        read(CSV)
 
 
 def test_one_of_several_sheets_must_be_chosen(read, refusal):
@@ -225,6 +277,12 @@ def test_a_last_student_is_no_footer(read):
         ("a,b,c", "empty_file", "no rows"),
         ("[]", "empty_file", "no rows"),
         ("1,2,3\n4,5,6\n", "no_header", "Row 1"),
+        ("Ann Lee,North,yes,3.2\nBo Chan,South,no,2.75\nCy Dunn,East,no,3\n", "no_header", "Row 1"),
+        ("Ann Lee,Art,yes,B\nBo Chan,Law,no,A\nCy Dunn,Law,yes,A\nDi Ek,Art,no,C\n", "no_header", "Row 1"),
+        ("Roster\nAnn Lee,al@example.edu,NA\nBo Chan,bc@example.edu,2.5\n", "no_header", "Row 2"),
+        (workbook(Data=GRID[1:]), "no_header", "Row 1"),
+        ("a,b,c\n" + "1,2,3\n" * 49 + "1,2,34,5,6\n" + "1,2,3\n" * 9, "ragged_row", "Line 51 has 5"),
+        ("a,b,c,d\n" + "1,2,3,4\n" * 49 + "1,2,3,4,5,6,7,8\n" + "1,2,3,4\n" * 9, "ragged_row", "Line 51 has 8"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "ragged_row", "Line 3 has 2"),
         ("a,b,c\n1,2,3\n4\n6,7,8\n", "ragged_row", "Line 3 has 1"),
         ("a,b,c\n1,2,3\nLee, Ann,5,6\n", "ragged_row", "Line 3 has 4"),

@@ -4,9 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice, takewhile
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +14,8 @@ import pyarrow.csv as arrow_csv
 from clevercsv import Detector
 
 from propensa.errors import InputError
-from propensa.table.cells import from_rows
-from propensa.table.layout import HEAD_ROWS, MOST_FOOTER_ROWS, data_rows, filled, find_header
+from propensa.table.header import find_header
+from propensa.table.layout import HEAD_ROWS, MOST_FOOTER_ROWS, data_rows, empty_file, filled
 from propensa.table.limits import CELL_BYTES, check_shape
 from propensa.table.options import Limits, ReadOptions
 from propensa.table.profile import Reading
@@ -25,6 +24,7 @@ from propensa.table.values import value_key
 
 DELIMITERS = [",", ";", "\t", "|"]
 NULLS = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "#N/A", "."]  # in columns of decimals
+EMPTY = ' \t\u00a0\0\x1a"'
 SAMPLE_BYTES = 2**18
 LONGEST_LINE = 2**24
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
@@ -57,11 +57,8 @@ def read_delimited(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tup
     decimal, decimals = _plain_decimals(header, rows[position + 1 :], delimiter, options)
     below, notes = _without_notes(data[start:], delimiter) if len(header) > 2 else (data[start:], 0)
     columns = _read_body(Body(below, last_line + 1, delimiter, len(header), decimal, decimals), limits)
-    table, footer_rows = data_rows(header, columns)
-    reading = Reading(
-        format="csv", delimiter=delimiter, decimal=decimal, header_row=position + 1, footer_rows=footer_rows + notes
-    )
-    return table, reading
+    reading = Reading(format="csv", delimiter=delimiter, decimal=decimal, header_row=position + 1, footer_rows=notes)
+    return data_rows(header, columns), reading
 
 
 def _text(data: pa.Buffer) -> io.TextIOWrapper:
@@ -93,9 +90,9 @@ def _find_delimiter(lines: list[str]) -> str:
 
 
 def _without_notes(data: pa.Buffer, delimiter: str) -> tuple[pa.Buffer, int]:
-    """Cut off last lines such as '(120 rows affected)', for which the whole file would go to the slow parser."""
+    """Cut off last lines of one cell, such as '(120 rows affected)'."""
     lines = bytes(memoryview(data)[-4096:]).splitlines(keepends=True)[1:]
-    notes = list(takewhile(lambda line: b'"' not in line and delimiter.encode() not in line, reversed(lines)))
+    notes = list(takewhile(re.compile(rb'("[^"]*"|[^"%b]*)\s*' % re.escape(delimiter.encode())).fullmatch, lines[::-1]))
     return data[: data.size - sum(map(len, notes))], sum(bool(line.strip(b" \t\r\n\x1a")) for line in notes)
 
 
@@ -103,7 +100,7 @@ def _fitted(header: list[str], rows: list[list[str]]) -> list[str]:
     """The header at the width of the rows, where only one of the two ends in a delimiter."""
     rows = [row for row in rows if filled(row)]
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
-    if filled(header[width:]) or any(filled(row[len(header) :]) for row in rows):
+    if filled(header[width:]) or any(filled(row[len(header) :]) for row in rows if len(row) == width):
         return header
     return (header + [""] * width)[:width]
 
@@ -130,19 +127,30 @@ def _plain_decimals(
 
 
 def _read_body(body: Body, limits: Limits) -> list[pa.ChunkedArray]:
-    # A cell takes at least a byte, so most files are within the limits by their size alone.
-    most_rows = min(limits.rows, limits.unpacked_bytes // (CELL_BYTES * body.width))
-    if body.data.size > most_rows * body.width and _lines(body) > most_rows:
-        _count_rows(body, limits)
-    quoted = _count(body.data, '"') > 0
-    # Arrow keeps the quotes after a space, and lets an unclosed quote swallow the rows below it.
-    if f'{body.delimiter} "'.encode() not in head(body.data, SAMPLE_BYTES):
-        table = _parse(body, quoted, body.decimals)
-        if table is None and body.decimals:  # a word further down
-            table = _parse(body, quoted, [])
-        if table is not None and not (quoted and _lines(body) > len(table) and _spans_rows(table, body)):
-            return list(table.columns)
-    return from_rows(_irregular_rows(body), body.width)
+    if not body.data.size:
+        raise empty_file()
+    data, delimiter = body.data, re.escape(body.delimiter.encode())
+    if f'{body.delimiter} "'.encode() in head(data, SAMPLE_BYTES):
+        # Arrow would take the spaces, and the quotes after them, for part of the cell.
+        data = pa.py_buffer(re.sub(rb'("[^"]*")|(%b) +' % delimiter, rb"\1\2", data.to_pybytes()))
+    quoted = _count(data, '"') > 0
+    options = _arrow_options(body, quoted)
+    try:
+        # A cell takes at least a byte, so most files are within the limits by their size alone.
+        most_rows = min(limits.rows, limits.unpacked_bytes // (CELL_BYTES * body.width))
+        if data.size > most_rows * body.width and _lines(body) > most_rows:
+            # Lines may be empty or within a cell, so count the rows, keeping none.
+            counting = _arrow_options(replace(body, decimals=[]), quoted)
+            for rows in accumulate(map(len, arrow_csv.open_csv(pa.BufferReader(data), **counting))):
+                check_shape(rows - MOST_FOOTER_ROWS, body.width - 1, limits)
+        table = arrow_csv.read_csv(pa.BufferReader(data), **options)
+    except pa.ArrowInvalid:
+        _refuse_faulty_line(body)
+        raise
+    # Arrow lets an unclosed quote swallow the rows below it.
+    if quoted and _lines(body) > len(table) and _spans_rows(table, body):
+        _refuse_faulty_line(body)
+    return list(table.columns)
 
 
 def _count(data: pa.Buffer, character: str) -> int:
@@ -155,13 +163,6 @@ def _lines(body: Body) -> int:
     return _count(body.data, "\n") or _count(body.data, "\r")
 
 
-def _parse(body: Body, quoted: bool, decimals: list[int]) -> pa.Table | None:
-    try:
-        return arrow_csv.read_csv(pa.BufferReader(body.data), **_arrow_options(body, quoted, decimals))
-    except pa.ArrowInvalid:
-        return None
-
-
 def _spans_rows(table: pa.Table, body: Body) -> bool:
     for column in table.columns:
         if column.type == pa.string():
@@ -171,53 +172,38 @@ def _spans_rows(table: pa.Table, body: Body) -> bool:
     return False
 
 
-def _arrow_options(body: Body, quoted: bool, decimals: list[int]) -> dict[str, object]:
-    types = {str(number): pa.string() for number in range(body.width)} | {str(n): pa.float64() for n in decimals}
+def _arrow_options(body: Body, quoted: bool) -> dict[str, object]:
+    def if_empty(row: arrow_csv.InvalidRow) -> str:
+        return "error" if row.text.strip(EMPTY + body.delimiter) else "skip"
+
+    names = [str(number) for number in range(body.width)]
+    # Arrow infers the columns of decimals, so that a word further down turns one into text.
+    texts = dict.fromkeys(set(names) - set(map(str, body.decimals)), pa.string())
     return {
-        "read_options": arrow_csv.ReadOptions(column_names=list(types), block_size=max(2**20, 2**14 * body.width)),
-        "parse_options": arrow_csv.ParseOptions(delimiter=body.delimiter, newlines_in_values=quoted),
+        "read_options": arrow_csv.ReadOptions(column_names=names, block_size=max(2**20, 2**14 * body.width)),
+        "parse_options": arrow_csv.ParseOptions(
+            delimiter=body.delimiter, newlines_in_values=quoted, invalid_row_handler=if_empty
+        ),
         "convert_options": arrow_csv.ConvertOptions(
-            column_types=types, null_values=NULLS, decimal_point=body.decimal or ".", check_utf8=False
+            column_types=texts, null_values=NULLS, decimal_point=body.decimal or ".", check_utf8=False
         ),
     }
 
 
-def _count_rows(body: Body, limits: Limits) -> None:
-    """Lines may be empty or within a cell, so only a parser can tell whether there are too many rows."""
-    rows = 0
-    try:
-        for batch in arrow_csv.open_csv(pa.BufferReader(body.data), **_arrow_options(body, True, [])):
-            rows += len(batch)
-            check_shape(rows - MOST_FOOTER_ROWS, body.width - 1, limits)
-    except pa.ArrowInvalid:
-        for rows, _ in enumerate(_irregular_rows(body)):
-            check_shape(rows - MOST_FOOTER_ROWS, body.width - 1, limits)
-
-
-def _irregular_rows(body: Body) -> Iterator[list[str | None]]:
-    """The rows by Python's slower parser, which knows their lines. Only notes at the end may be short."""
+def _refuse_faulty_line(body: Body) -> None:
+    """Name the first line at fault, which Arrow cannot: it counts no lines."""
     reader = csv.reader(_text(body.data), delimiter=body.delimiter, skipinitialspace=True, strict=True)
-    line, note = body.first_line, None
+    line = body.first_line
     try:
         for row in reader:
-            if len(row) >= body.width and not filled(row[body.width :]):
-                if note and filled(row):
-                    raise note
-                yield [cell or None for cell in row[: body.width]]
-            elif filled(row):
-                note = note or _ragged(line, len(row), body)
-                if len(row) > 1:
-                    raise note
-                yield [row[0], *[None] * (body.width - 1)]
+            if len(row) != body.width and "".join(row).strip(EMPTY):
+                message = (
+                    f"Line {line} has {len(row)} cells, but the header on line {body.first_line - 1} has "
+                    f"{body.width}. Complete the line, put quotes around cells that hold {body.delimiter!r}, "
+                    "or set 'delimiter' or 'header_row'."
+                )
+                raise InputError("ragged_row", message, "/file")
             line = body.first_line + reader.line_num
     except csv.Error:
         message = f'Line {line} opens a quote (") that does not close at the end of a cell. Remove or close it.'
         raise InputError("unclosed_quote", message, "/file") from None
-
-
-def _ragged(line: int, cells: int, body: Body) -> InputError:
-    message = (
-        f"Line {line} has {cells} cells, but the header on line {body.first_line - 1} has {body.width}. "
-        f"Complete the line, put quotes around cells that hold {body.delimiter!r}, or set 'delimiter' or 'header_row'."
-    )
-    return InputError("ragged_row", message, "/file")

@@ -9,10 +9,13 @@ from python_calamine import CalamineSheet, CalamineWorkbook, MergedCellsNotSuppo
 
 from propensa.errors import InputError, listed
 from propensa.table.cells import from_rows
-from propensa.table.layout import HEAD_ROWS, MOST_FOOTER_ROWS, data_rows, empty_file, find_header
+from propensa.table.formats.formulas import unsaved_formulas
+from propensa.table.header import find_header
+from propensa.table.layout import HEAD_ROWS, MOST_FOOTER_ROWS, data_rows, empty_file
 from propensa.table.limits import check_shape
 from propensa.table.options import Limits, ReadOptions
 from propensa.table.profile import Reading
+from propensa.table.spellings import UNSAVED
 
 Merges = list[tuple[tuple[int, int], tuple[int, int]]]
 
@@ -23,12 +26,12 @@ def read_workbook(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tupl
     if not sheet.height:
         raise empty_file()
     check_shape(sheet.height - HEAD_ROWS - MOST_FOOTER_ROWS, sheet.width, limits)
-    rows = _rows(sheet, merges)
+    rows = _rows(sheet, merges, unsaved_formulas(data, sheet.name))
     first = list(islice(rows, (options.header_row or 0) + HEAD_ROWS))
     position = find_header(first, options.header_row)
     header = first[position]
-    table, footer_rows = data_rows(header, from_rows(chain(first[position + 1 :], rows), len(header)))
-    return table, Reading(format="excel", sheet=sheet.name, header_row=position + 1, footer_rows=footer_rows)
+    table = data_rows(header, from_rows(chain(first[position + 1 :], rows), len(header)))
+    return table, Reading(format="excel", sheet=sheet.name, header_row=position + 1)
 
 
 def _named(workbook: CalamineWorkbook, wanted: str) -> tuple[CalamineSheet, Merges]:
@@ -58,7 +61,7 @@ def _only_table(workbook: CalamineWorkbook) -> tuple[CalamineSheet, Merges]:
     return tables[0]
 
 
-def _rows(sheet: CalamineSheet, merges: Merges) -> Iterator[list[Any]]:
+def _rows(sheet: CalamineSheet, merges: Merges, unsaved: dict[int, list[int]]) -> Iterator[list[Any]]:
     """Rows from the sheet's first. A cell that is merged downwards gives its value to each of its rows."""
     left = sheet.start[1] if sheet.start else 0
     merged: dict[int, list[tuple[int, int]]] = {}
@@ -67,6 +70,9 @@ def _rows(sheet: CalamineSheet, merges: Merges) -> Iterator[list[Any]]:
             merged.setdefault(top, []).append((column - left, bottom))
     carried: list[tuple[int, int, Any]] = []
     for number, row in enumerate(sheet.iter_rows(empty_as_none=True)):
+        for column in unsaved.get(number, ()):
+            if 0 <= column - left < sheet.width:
+                row[column - left] = UNSAVED
         if carried or number in merged:
             carried = [entry for entry in carried if entry[1] >= number]
             carried += [(column, bottom, row[column]) for column, bottom in merged.get(number, [])]

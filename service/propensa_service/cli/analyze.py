@@ -24,7 +24,9 @@ def analyze(
     treatment: Annotated[str | None, _option(ASK, "Who took part: COLUMN, or COLUMN=VALUE.")] = None,
     treated: Annotated[str | None, _option(ASK, "The value that means treated.")] = None,
     control: Annotated[str | None, _option(ASK, "The value to compare with, if there are over two.")] = None,
+    blank: Annotated[str | None, _option(ASK, "What a blank treatment is: control or exclude.")] = None,
     outcome: Annotated[Names, _option(ASK, "COLUMN, or COLUMN=EVENT for a binary outcome. Repeat for more.")] = None,
+    outcome_blank: Annotated[str | None, _option(ASK, "What a blank outcome is: no_event or exclude.")] = None,
     covariates: Annotated[Names, _option(ASK, "Columns measured before the treatment, with commas between.")] = None,
     categorical: Annotated[Names, _option(ASK, "Covariates whose numbers are codes.")] = None,
     subgroups: Annotated[Names, _option(ASK, "Columns whose levels each get their own estimates.")] = None,
@@ -49,6 +51,9 @@ def analyze(
     decimal: Annotated[str | None, _option(READ, "The decimal mark.")] = None,
     encoding: Annotated[str | None, _option(READ, "Such as windows-1252.")] = None,
     column_type: Annotated[Names, _option(READ, "COLUMN=TYPE. Repeat for more.")] = None,
+    missing_values: Annotated[Names, _option(READ, "COLUMN=CODES that mean a gap; COLUMN= if all are real.")] = None,
+    skip_rows: Annotated[Names, _option(READ, "Data rows to leave out, from 1, with commas between.")] = None,
+    keep_rows: Annotated[Names, _option(READ, "Data rows that are students, though they look like totals.")] = None,
     threads: Annotated[int | None, typer.Option(min=1, max=256, help="By default, one a core.")] = None,
 ) -> None:
     """Analyse a file with no server. Give --spec, or --treatment, --outcome and --covariates."""
@@ -59,18 +64,26 @@ def analyze(
         asked = question.Question(
             question.load(spec),
             treatment=treatment,
-            arms={"treated": treated, "control": control},
+            arms={"treated": treated, "control": control, "blank": blank},
             outcomes=outcome,
+            outcome_blank=outcome_blank,
             lists={"covariates": covariates, "categorical": categorical, "subgroups": subgroups},
             plain={"cluster": cluster, "id_column": id_column, "estimand": estimand, "seed": seed}
             | {"explain": explain or None, "propensity": propensity and {"model": propensity}},
             methods=methods,
         )
         options = question.read_options(
-            column_type, sheet=sheet, header_row=header_row, delimiter=delimiter, decimal=decimal, encoding=encoding
+            column_type,
+            missing_values,
+            {"skip_rows": skip_rows, "keep_rows": keep_rows},
+            sheet=sheet,
+            header_row=header_row,
+            delimiter=delimiter,
+            decimal=decimal,
+            encoding=encoding,
         )
         progress("reading", 0)
-        analysis = question.answer(file, options, asked, threads, progress)
+        analysis = question.answer(file, options, asked, threads, progress, terminal.show_left_out)
 
     # The files come first: a reader such as `head` may end the command while it prints.
     if rows:

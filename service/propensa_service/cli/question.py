@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from propensa.errors import InputError
 from propensa.run import Progress
 from propensa.spec import Spec
 from propensa.table.options import Limits, ReadOptions
+from propensa.table.profile import Reading
 
 if TYPE_CHECKING:
     from propensa.pipeline.analysis import Analysis
@@ -33,9 +34,17 @@ def load(path: Path | None) -> dict[str, Any]:
     return document
 
 
-def read_options(column_types: list[str] | None, **options: Any) -> ReadOptions:
-    types = dict(entry.rpartition("=")[::2] for entry in column_types or [])
-    return ReadOptions.model_validate({**options, "column_types": types or None})
+def read_options(
+    column_types: list[str] | None, missing_values: list[str] | None, rows: dict[str, list[str] | None], **options: Any
+) -> ReadOptions:
+    options["column_types"] = dict(entry.rpartition("=")[::2] for entry in column_types or [])
+    missing = options["missing_values"] = {}
+    for column, _, codes in (entry.rpartition("=") for entry in missing_values or []):
+        if not column:
+            raise InputError("invalid_request", "Give --missing-values as COLUMN=CODES, such as hs_gpa=999,-99.")
+        missing.setdefault(column, []).extend(_names([codes]))
+    options |= {name: _names(entries) for name, entries in rows.items() if entries}
+    return ReadOptions.model_validate(options)
 
 
 def _limits() -> Limits:
@@ -66,6 +75,7 @@ class Question:
     treatment: str | None
     arms: dict[str, str | None]
     outcomes: list[str] | None
+    outcome_blank: str | None
     lists: dict[str, list[str] | None]
     plain: dict[str, Any]
     methods: list[str] | None
@@ -84,16 +94,28 @@ class Question:
             fields["treatment"] |= {name: value for name, value in self.arms.items() if value is not None}
         if self.outcomes:
             fields["outcomes"] = [_with_value(entry, "event", columns) for entry in self.outcomes]
+        for outcome in fields["outcomes"] if self.outcome_blank and isinstance(fields.get("outcomes"), list) else []:
+            if isinstance(outcome, dict):
+                outcome["blank"] = self.outcome_blank
         if self.methods:
             fields["methods"] = [{"type": name} for name in _names(self.methods)]
         return Spec.from_request(fields)
 
 
-def answer(file: Path, options: ReadOptions, question: Question, threads: int | None, progress: Progress) -> "Analysis":
+def answer(
+    file: Path,
+    options: ReadOptions,
+    question: Question,
+    threads: int | None,
+    progress: Progress,
+    report: Callable[[Reading], None],
+) -> "Analysis":
     from propensa.pipeline.check import check_spec
     from propensa.table.read import read_table
 
     table, profile = read_table(file, file.name, options, _limits())
+    if profile.reading:
+        report(profile.reading)
     spec = question.spec({column.name for column in profile.columns})
     check_spec(spec, profile)
     with file.open("rb") as content:

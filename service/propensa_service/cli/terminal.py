@@ -1,5 +1,6 @@
 """What `propensa analyze` shows: progress, refusals, and a result as tables."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,6 +13,7 @@ from rich.text import Text
 from propensa.errors import InputError, Notice
 from propensa.result import Estimate, OutcomeResult, Result
 from propensa.run import Progress
+from propensa.table.profile import Reading
 from propensa_service.cli.startup import stop
 from propensa_service.report import numbers
 from propensa_service.report.numbers import Scale, printable
@@ -37,6 +39,14 @@ def progress_bar() -> Iterator[Progress]:
     with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda stage, fraction: bar.update(task, description=stage.replace("_", " "), completed=fraction)
+
+
+def show_left_out(reading: Reading) -> None:
+    """On standard error, so that `--json` prints only the result."""
+    if reading.left_out_rows:
+        shown = ", ".join(f"{entry.row} ({entry.reason})" for entry in reading.left_out[:20])
+        more = f" and {reading.left_out_rows - 20:,} more" if reading.left_out_rows > 20 else ""
+        print(f"Data rows left out: {shown}{more}.", file=sys.stderr)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
