@@ -34,7 +34,7 @@ _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
-    "secure_delete = FAST",  # ON would pass all that is deleted through the journal; the scrubber does the rest
+    "secure_delete = ON",
 )
 
 
@@ -114,7 +114,12 @@ class Database:
                 raise
             self._scrubber.free_reserve()
             with self.write() as connection:
-                deletion(connection)
+                # Overwriting takes as much room in the journal as is deleted, so it is left to the scrubber.
+                connection.exec_driver_sql("PRAGMA secure_delete = FAST")
+                try:
+                    deletion(connection)
+                finally:
+                    connection.exec_driver_sql("PRAGMA secure_delete = ON")
         self.scrub()
 
     def scrub(self) -> None:

@@ -112,6 +112,12 @@ def test_compose_publishes_only_the_api_and_has_no_default_secret():
     assert secrets and all(re.fullmatch(r"\$\{\w+:\?.+\}", value) for value in secrets)
 
 
+@pytest.mark.parametrize("name", ["PROPENSA_DATABASE_URL", "PROPENSA_BROKER_URL"])
+def test_compose_uses_its_own_servers_only_where_none_is_named(name):
+    for service in ("migrate", "api", "worker"):
+        assert SERVICES[service]["environment"][name].startswith(f"${{{name}:-")
+
+
 def test_the_compose_files_commands_and_health_checks_work_as_plain_processes(tmp_path, postgres, broker):
     here = {
         "database_url": postgres.new_database(),

@@ -25,9 +25,9 @@ def new_dataset(database, project="north", cells=b"cells"):
     return datasets.create(database, analyst(project), new, TableProfile(rows=1, columns=[]), [memoryview(cells)])
 
 
-def submit(database, project="north", dataset=None, queue="quick"):
+def submit(database, project="north", dataset=None, queue="quick", max_queued=100):
     new = analyses.NewAnalysis(dataset or new_dataset(database, project), None, {}, Spec(**CHEAP), ONCE, queue)
-    return analyses.create(database, analyst(project), new, max_queued=100).id
+    return analyses.create(database, analyst(project), new, max_queued).id
 
 
 def state(database, id):

@@ -4,7 +4,7 @@ import json
 import signal
 import socket
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 
 import httpx
@@ -29,7 +29,6 @@ from tests.support.cluster import Postgres, Redis, cluster, free_port
 from tests.support.server import CELERY, Command, environment, until
 
 SETTINGS = {"warm_up": False, "slots": 1, "lease_seconds": 3, "log_level": "debug"}
-ENDLESS = CHEAP | {"propensity": {"model": "random_forest", "trees": 5000}, "subgroups": ["major"]}
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +180,7 @@ def test_jobs_outlive_a_flushed_a_stopped_and_a_restarted_redis(site):
         ends_well(site, ids[0], attempts=1)
     finally:
         site.redis.start()
-    assert client.fetch("/readyz") == {"status": "ok", "broker": "ok"}
+    until(lambda: client.fetch("/readyz") == {"status": "ok", "broker": "ok"})
     for id in ids:
         ends_well(site, id, attempts=1)
     with jobs_held(*site.workers):  # both workers take tasks again
@@ -249,7 +248,9 @@ def test_the_embedded_server_finishes_its_jobs_after_a_kill_and_after_a_stop(tmp
 )
 def test_a_job_past_a_limit_fails_once_and_names_the_setting(tmp_path, limit, code):
     with embedded(tmp_path, **limit) as server:
-        analysis = server.client.wait(server.client.submit(server.client.upload(students(20_000)), ENDLESS))
+        dataset = server.client.upload(students())
+        with jobs_held(server) if code == "out_of_time" else nullcontext():
+            analysis = server.client.wait(server.client.submit(dataset, CHEAP))
         assert (analysis["status"], analysis["error"]["code"], analysis["attempts"]) == ("failed", code, 1)
         assert f"PROPENSA_{next(iter(limit))}".upper() in analysis["error"]["message"]
         assert server.client.get("/readyz").status_code == 200

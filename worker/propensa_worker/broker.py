@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
@@ -74,13 +75,17 @@ class Publisher:
         self._stopped = True
         self.wake()
 
-    def reachable(self) -> bool:
-        try:
-            with self._app.connection_for_write() as connection:
+    def reachable(self, seconds: float) -> bool:
+        """Whether the broker answers in this time."""
+        answered = threading.Event()
+
+        def probe() -> None:
+            with suppress(Exception), self._app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
-        except Exception:
-            return False
-        return True
+                answered.set()
+
+        in_background(probe).join(seconds)
+        return answered.is_set()
 
     def _serve(self) -> None:
         while not self._stopped:

@@ -88,24 +88,27 @@ def _queue_of(request: Any) -> jobs.Queue:
 @app.task(name=TASK, bind=True)
 def analyze(task: Any, analysis_id: str) -> str | None:
     """One attempt, whose ending is the task's result. A second or an outdated message is skipped."""
-    here, queue, attempt = Jobs.current, _queue_of(task.request), None
-    try:
-        with surviving("claim"):
-            if jobs.next_in_turn(here.slots.database, queue) == analysis_id:
-                attempt = here.slots.claim(analysis_id)
-        if attempt is None:
-            log.debug("task skipped", extra=fields(analysis_id=analysis_id))
-            return "skipped"
-        here.publisher.wake()
-        return here.slots.run(attempt)
-    finally:
-        here.free(queue)
+    here, attempt = Jobs.current, None
+    with surviving("claim"):
+        if jobs.next_in_turn(here.slots.database, _queue_of(task.request)) == analysis_id:
+            attempt = here.slots.claim(analysis_id)
+    if attempt is None:
+        log.debug("task skipped", extra=fields(analysis_id=analysis_id))
+        return "skipped"
+    here.publisher.wake()
+    return here.slots.run(attempt)
 
 
 @signals.task_received.connect
 def _take(request: Any, **_: Any) -> None:
     if request.name == TASK:
         _taken.append(_queue_of(request))
+
+
+@signals.task_postrun.connect
+def _free(task: Any, **_: Any) -> None:
+    if task.name == TASK:
+        Jobs.current.free(_queue_of(task.request))
 
 
 @signals.worker_init.connect

@@ -23,6 +23,8 @@ from propensa_worker.embedded import EmbeddedWorker
 
 router = APIRouter(tags=["health"])
 
+BROKER_SECONDS = 0.5  # a broker that hangs must not fail a probe; Kubernetes allows one second
+
 
 class Health(BaseModel):
     status: str = Field(description="`ok`.")
@@ -77,7 +79,7 @@ def get_readiness(runtime: Here) -> Readiness:
     runtime.database.first(select(analyses.c.id).limit(1))
     if isinstance(runtime.workers, EmbeddedWorker):
         return Readiness(status="ok", broker=None)
-    return Readiness(status="ok", broker="ok" if runtime.workers.reachable() else "unavailable")
+    return Readiness(status="ok", broker="ok" if runtime.workers.reachable(BROKER_SECONDS) else "unavailable")
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=declared(401, 503))
