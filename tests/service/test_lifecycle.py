@@ -64,6 +64,20 @@ def test_a_full_queue_refuses_only_its_own_project_until_a_job_is_cancelled(serv
     assert neighbour.wait(late)["started_at"] < min(client.wait(id)["started_at"] for id in ids[2:])
 
 
+def test_a_job_that_cannot_finish_is_refused_at_submission(client):
+    table = student_table(4000)
+    outcomes, subgroups = [f"grade_{n}" for n in range(50)], [f"group_{n}" for n in range(20)]
+    table = table.assign(**dict.fromkeys(outcomes, table.gpa), **dict.fromkeys(subgroups, table.major))
+    spec = {
+        "dataset_id": client.upload(as_csv(table)),
+        "outcomes": [{"column": name} for name in outcomes],
+        "methods": [{"type": "doubly_robust", "name": f"run {n}"} for n in range(30)],
+        "subgroups": subgroups,
+    }
+    problem(client.post("/v1/analyses", json=CHEAP | spec), 422, "analysis_too_large")
+    assert client.fetch("/v1/analyses")["items"] == []
+
+
 def test_cancelling_a_finished_analysis_changes_nothing(client, study):
     assert client.fetch(f"{study.path}/cancel", "POST")["status"] == "succeeded"
     assert client.fetch(f"{study.path}/result") == study.result

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from propensa.errors import Notice
 from propensa.pipeline.check import check_spec
-from propensa.pipeline.cost import estimate_cost
+from propensa.pipeline.cost import estimate_cost, refuse_too_large
 from propensa.privacy import mask_notice, mask_spec
 from propensa.spec import Spec
 from propensa.spec.fields import Text
@@ -93,16 +93,18 @@ def enqueue(runtime: Runtime, actor: Actor, request: AnalysisRequest, key: str |
         spec = formats.read_spec(stored.spec, stored.format_version)
         return all(value == getattr(spec if name in Spec.model_fields else stored, name) for name, value in request)
 
-    database = runtime.database
+    database, settings = runtime.database, runtime.settings
     idempotency = Idempotency.of(key, request.model_dump(mode="json"), same)
     if earlier := idempotency.look_up(database, tables.analyses, actor.project):
         return earlier
     dataset = datasets.get(database, actor.project, request.dataset_id, "/dataset_id")
     profile = TableProfile.model_validate_json(dataset.profile)
     check_spec(request, profile)
+    seconds, result_bytes = settings.max_job_seconds, settings.max_result_bytes
+    refuse_too_large(request, profile, seconds=seconds, result_bytes=result_bytes, threads=settings.job_threads)
     queue = jobs.queue_for(estimate_cost(request, profile).seconds)
     new = analyses.NewAnalysis(dataset.id, request.name, request.labels, request, idempotency, queue)
-    analysis = analyses.create(database, actor, new, runtime.settings.max_queued_jobs)
+    analysis = analyses.create(database, actor, new, settings.max_queued_jobs)
     runtime.workers.wake()
     log.info("job queued", extra=logs.fields(analysis_id=analysis.id, project=actor.project, queue=queue))
     return analysis
