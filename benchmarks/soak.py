@@ -13,8 +13,10 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import psutil
+import redis
 
 from propensa.simulation.example import EXAMPLE_FILE, EXAMPLE_SPEC
+from propensa_worker.broker import QUEUE_NAMES
 from tests.support.cluster import Cluster, Postgres, Redis, cluster
 from tests.support.server import FINAL, Client, Command, Json, until
 
@@ -69,13 +71,30 @@ class Faults:
         self.site.redis.stop()
         self.site.redis.start()
 
+    def _tamper(self, counted_as: str, copies: int) -> None:
+        """For two seconds, take messages off the queues as a worker would, and put back this many of each."""
+        broker, until_then = redis.Redis.from_url(str(self.site.api.settings["broker_url"])), time.monotonic() + 2
+        while time.monotonic() < until_then:
+            if taken := broker.brpop(list(QUEUE_NAMES.values()), 0.2):
+                queue, message = taken
+                if copies:
+                    broker.rpush(queue, *[message] * copies)
+                    time.sleep(0.3)  # for the workers to get them
+                self.dealt[counted_as] += 1
+
+    def drop_messages(self) -> None:
+        self._tamper("messages_dropped", copies=0)
+
+    def double_messages(self) -> None:
+        self._tamper("messages_doubled", copies=2)
+
     def crash_postgres(self) -> None:
         self.site.postgres.stop()
         self.site.postgres.start()
 
     def deal(self, done: threading.Event, pause: float) -> None:
         faults = [self.kill_child, self.kill_worker, self.stop_worker, self.freeze_worker]
-        faults += [self.kill_api, self.restart_redis, self.crash_postgres]
+        faults += [self.kill_api, self.restart_redis, self.crash_postgres, self.drop_messages, self.double_messages]
         while True:
             for fault in self.random.sample(faults, len(faults)):
                 if done.wait(self.random.uniform(0, 2 * pause)):
