@@ -1,18 +1,18 @@
 """Estimates beside each other: across methods, subgroup levels and outcomes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.special import chdtrc
 from scipy.stats import false_discovery_control
 
 from propensa.diagnostics.verdict import is_comparable
 from propensa.errors import Notice
 from propensa.inference.intervals import quantile
-from propensa.result import Estimate, Interval, OutcomeResult, Quantity, SubgroupLevel, SubgroupTest
-from propensa.sample.arrays import MISSING
+from propensa.inference.joint import JointEstimate, stack
+from propensa.result import Estimate, Interval, OutcomeResult, Quantity, SubgroupTest
 
 FEWEST_TESTED_ROWS = 10
 
@@ -38,32 +38,26 @@ def disagreement(estimates: Sequence[Estimate]) -> list[Notice]:
     return [Notice(code="methods_disagree", message=message)]
 
 
-def _is_testable(estimate: Estimate) -> bool:
+def is_testable(estimate: Estimate) -> bool:
     """A handful of rows can give a tiny error by chance, which would decide the test alone."""
     used = estimate.used
     return bool(estimate.std_error and used and min(used.treated or 0, used.control or 0) >= FEWEST_TESTED_ROWS)
 
 
-def compare_levels(name: str, levels: Sequence[SubgroupLevel]) -> SubgroupTest:
-    """Wald's test that one method's effect is the same in every level. The levels share no rows."""
-    named = [level for level in levels if level.level != MISSING]
-    found = {level.level: e for level in named for e in level.estimates if e.name == name and _is_testable(e)}
-    if len(found) < 2:
-        return SubgroupTest(name=name, levels=list(found))
-    effects = np.array([e.estimate for e in found.values()], dtype=float)
-    # From the intervals' widths, so that a level with few clusters keeps its t correction.
-    margins = np.array([_margin(e) for e in found.values()])
-    precision = (quantile(0.975) / margins) ** 2
-    statistic = float(precision @ (effects - np.average(effects, weights=precision)) ** 2)
-    test = SubgroupTest(
-        name=name,
-        levels=list(found),
-        statistic=statistic,
-        degrees_of_freedom=len(found) - 1,
-        p_value=chdtrc(len(found) - 1, statistic),
-    )
-    if len(found) == 2:
-        gap, margin = effects[1] - effects[0], math.hypot(*margins)
+def compare_levels(name: str, effects: Mapping[str, JointEstimate]) -> SubgroupTest:
+    """Wald's test that one method's effect is the same in every level, taking the levels as independent."""
+    test = SubgroupTest(name=name, levels=list(effects))
+    if len(effects) < 2:
+        return test
+    joint, critical = stack(effects), quantile(0.975)
+    # Widened, so that a level with few clusters keeps its t correction.
+    widening = np.array([quantile(0.975, effect.degrees_of_freedom) / critical for effect in effects.values()])
+    joint = replace(joint, covariance=joint.covariance * np.outer(widening, widening))
+    test.statistic, test.p_value = joint.wald_test(np.diff(np.eye(len(effects)), axis=0))
+    test.degrees_of_freedom = len(effects) - 1
+    if len(effects) == 2:
+        difference = joint.contrast(*reversed(joint.labels))
+        gap, margin = difference.values[0], critical * difference.std_errors[0]
         test.difference = Quantity(estimate=gap, interval=Interval(lower=gap - margin, upper=gap + margin))
     return test
 

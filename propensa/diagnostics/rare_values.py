@@ -8,8 +8,8 @@ GLIMPSE = 500  # rows; the sample's order is random
 
 
 def described_groups(treated: Bools, used: Bools) -> list[Ints]:
-    """The sets of rows whose means a result states or implies: each arm, its rows used, and its rows left out."""
-    parts = [[arm] if used[arm].all() else [arm, arm & used, arm & ~used] for arm in (treated, ~treated)]
+    """The sets of rows whose means a result states: each arm, and its rows used."""
+    parts = [[arm] if used[arm].all() else [arm, arm & used] for arm in (treated, ~treated)]
     return [np.flatnonzero(group) for arm in parts for group in arm if group.any()]
 
 

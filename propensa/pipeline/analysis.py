@@ -98,7 +98,7 @@ def run_analysis(
     filled = Spec(**{name: getattr(spec, name) for name in Spec.model_fields} | {"methods": spec.planned_methods()})
     clock("finishing", 1)
     result = Result(
-        summary=summarize(filled, outcomes),
+        summary=summarize(filled, outcomes, roles.warnings),
         outcomes=outcomes,
         warnings=roles.warnings,
         provenance=Provenance(

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from propensa.arrays import Ints
-from propensa.diagnostics.comparisons import compare_levels, disagreement
+from propensa.diagnostics.comparisons import compare_levels, disagreement, is_testable
 from propensa.diagnostics.explain.factors import explain
 from propensa.diagnostics.outcome_checks import guarded, lost_outcomes
 from propensa.diagnostics.overlap import arm_counts, overlap_warnings
 from propensa.diagnostics.sensitivity import plain_regression, regression_sensitivity
 from propensa.errors import Notice
 from propensa.inference.intervals import effect_of
+from propensa.inference.joint import ARMS, JointEstimate
 from propensa.methods.design import Design
 from propensa.methods.regression import fit_regression
 from propensa.result import Headline, OutcomeResult, Subgroup, SubgroupLevel
@@ -115,18 +116,17 @@ def _by_level(
     labels = [*levels.labels, MISSING]
     codes = levels.codes[index] % len(labels)  # -1, a gap, becomes the last
     present, counts = np.unique(codes, return_counts=True)
-    subgroups = [Subgroup(column=name) for _ in columns]
+    subgroups, names = [Subgroup(column=name) for _ in columns], [str(each.name) for each in spec.planned_methods()]
+    effects: list[dict[str, dict[str, JointEstimate]]] = [{name: {} for name in names} for _ in columns]
     for code, part in zip(present, run.split(counts.tolist()), strict=True):
-        rows = index[codes == code]
-        for subgroup, found in zip(subgroups, _on_rows(roles, rows, columns, spec, part), strict=True):
-            subgroup.levels.append(
-                SubgroupLevel(
-                    level=labels[code],
-                    sample=arm_counts(found.study.kept.sample.treated if found.study else roles.treated[rows]),
-                    estimates=found.result.estimates,
-                    error=found.result.error,
-                )
-            )
-    for subgroup in subgroups:
-        subgroup.tests = [compare_levels(str(method.name), subgroup.levels) for method in spec.planned_methods()]
+        rows, label = index[codes == code], labels[code]
+        for i, found in enumerate(_on_rows(roles, rows, columns, spec, part)):
+            sizes = arm_counts(found.study.kept.sample.treated if found.study else roles.treated[rows])
+            level = SubgroupLevel(level=label, sample=sizes, estimates=found.result.estimates, error=found.result.error)
+            subgroups[i].levels.append(level)
+            for output in found.methods:
+                if output.means and label != MISSING and is_testable(output.estimate):
+                    effects[i][output.estimate.name][label] = output.means.contrast(*ARMS)
+    for subgroup, by_method in zip(subgroups, effects, strict=True):
+        subgroup.tests = [compare_levels(*each) for each in by_method.items()]
     return subgroups
