@@ -18,6 +18,7 @@ import propensa
 
 METHODS = {
     "doubly_robust": {"type": "doubly_robust"},
+    "aipw": {"type": "aipw"},
     "bart": {"type": "outcome_model", "learner": "bart"},
     "weighting": {"type": "weighting"},
     "ols": {"type": "outcome_model", "learner": "ols"},

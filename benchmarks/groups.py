@@ -17,7 +17,7 @@ EFFECT = 0.3
 GAP = 0.7
 SPEC = {"treatment": {"column": "treated"}, "outcomes": [{"column": "y"}], "covariates": ["a", "b", "c", "d"]}
 OTHER_METHODS = [
-    *({"type": kind} for kind in ("entropy_balancing", "subclassification")),
+    *({"type": kind} for kind in ("aipw", "entropy_balancing", "subclassification")),
     {"type": "coarsened_exact", "bins": 3},
     {"type": "outcome_model", "learner": "ols", "name": "ols"},
 ]

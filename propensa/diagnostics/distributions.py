@@ -11,12 +11,8 @@ BINS = 20
 def distribution(values: Floats) -> Distribution:
     if not len(values):
         return Distribution()
-    # Sorting is quicker than the repeated selection that quantiles otherwise do.
-    ordered = np.sort(values)
-    positions = np.linspace(0, len(ordered) - 1, 5)
-    below = positions.astype(int)
-    above = np.minimum(below + 1, len(ordered) - 1)
-    minimum, lower, median, upper, maximum = ordered[below] + (positions - below) * (ordered[above] - ordered[below])
+    # Sorting first makes the repeated selection of the quantiles quick.
+    minimum, lower, median, upper, maximum = np.quantile(np.sort(values), np.linspace(0, 1, 5), overwrite_input=True)
     return Distribution(
         mean=values.mean(),
         sd=values.std(ddof=1) if len(values) > 1 else None,

@@ -1,6 +1,7 @@
 """Table + spec -> result."""
 
 import platform
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
-from propensa.arrays import Ints
 from propensa.diagnostics.comparisons import adjust_p_values
 from propensa.errors import InputError
 from propensa.methods.check import check_methods
@@ -111,17 +111,13 @@ def run_analysis(
 def _analyse(roles: Roles, spec: Spec, run: Run) -> list[OutcomeOutput]:
     """Outcomes with the same rows share one score and one matching."""
     outputs = [unanswered(column, column.error) for column in roles.outcomes]
-    groups: list[tuple[Ints, list[int]]] = []
+    groups: dict[bytes, list[int]] = defaultdict(list)
     for i, column in enumerate(roles.outcomes):
         if not column.error:
-            index = usable_rows(roles, column)
-            members = next((members for rows, members in groups if np.array_equal(rows, index)), None)
-            if members is None:
-                groups.append((index, [i]))
-            else:
-                members.append(i)
-    for (index, members), part in zip(groups, run.split([1 + len(members) for _, members in groups]), strict=True):
+            groups[np.packbits(usable_rows(roles, column)).tobytes()].append(i)
+    for members, part in zip(groups.values(), run.split([1 + len(each) for each in groups.values()]), strict=True):
         columns = [roles.outcomes[i] for i in members]
+        index = np.flatnonzero(usable_rows(roles, columns[0]))
         for i, found in zip(members, analyse_outcomes(roles, index, columns, spec, part), strict=True):
             outputs[i] = found
     return outputs
@@ -134,16 +130,11 @@ def _thread_pools() -> ThreadpoolController:
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("propensa", "numpy", "scipy", "numba")}
+    libraries = {name: version(name) for name in ("propensa", "numpy", "scipy", "scikit-learn", "numba")}
     return {**libraries, "python": platform.python_version()}
 
 
 def warm_up() -> None:
     """Compile or load the default analysis' kernels, so that the first real job need not."""
-    covariates = ["x1", "x2", "x5"]
-    spec = {
-        "treatment": {"column": "treatment"},
-        "outcomes": [{"column": "outcome"}],
-        "covariates": covariates,
-    }
+    spec = {"treatment": {"column": "treatment"}, "outcomes": [{"column": "outcome"}], "covariates": ["x1", "x2", "x5"]}
     analyze(simulate(rows=200), spec)

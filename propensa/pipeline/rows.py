@@ -20,12 +20,8 @@ REASONS = (
 INCLUDED = -1
 
 
-def _exclusions(roles: Roles, column: OutcomeColumn) -> dict[str, Bools]:
-    return {**roles.exclusions, "missing_outcome": np.isnan(column.y)}
-
-
-def usable_rows(roles: Roles, column: OutcomeColumn) -> Ints:
-    return np.flatnonzero(roles.eligible() & ~np.isnan(column.y))
+def usable_rows(roles: Roles, column: OutcomeColumn) -> Bools:
+    return roles.eligible() & ~np.isnan(column.y)
 
 
 def reasons_by_row(roles: Roles, column: OutcomeColumn, found: OutcomeOutput) -> Ints:
@@ -34,7 +30,7 @@ def reasons_by_row(roles: Roles, column: OutcomeColumn, found: OutcomeOutput) ->
     if found.study:
         reasons[found.study.whole.index] = REASONS.index("outside_common_support")
         reasons[found.study.kept.index] = INCLUDED
-    for reason, rows in reversed(_exclusions(roles, column).items()):
+    for reason, rows in reversed({**roles.exclusions, "missing_outcome": np.isnan(column.y)}.items()):
         reasons[rows] = REASONS.index(reason)
     in_table = np.full(roles.table_rows, REASONS.index("filtered"))
     in_table[roles.rows] = reasons

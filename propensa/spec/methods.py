@@ -230,7 +230,7 @@ class Aipw(BaseMethod):
     type: Literal["aipw"] = Field("aipw", description="The kind of method.")
 
     def seconds(self, rows: int, terms: int, binary: bool) -> float:
-        return 0.6 * workload.bart_seconds(rows, terms, binary)  # five short chains: 0.4 to 0.5 of the sweeps
+        return 0.6 * workload.bart_seconds(rows, terms, binary)  # not timed: its five short chains' share of the sweeps
 
 
 Method = Annotated[

@@ -1,7 +1,7 @@
 """Outcomes that have the same rows, analysed together: on all those rows, then within each subgroup level."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -51,6 +51,7 @@ def analyse_outcomes(
         return outputs
     eligible = roles.eligible()
     for found, column in zip(outputs, columns, strict=True):
+        found.methods = [replace(each, means=None) for each in found.methods]  # frees the influence values
         if found.study and found.outcome:
             _describe(found.result, found.study, found.outcome, spec, main)
             found.result.warnings += lost_outcomes(column.column, np.isnan(column.y)[eligible], roles.treated[eligible])
