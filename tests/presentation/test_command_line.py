@@ -47,6 +47,7 @@ def test_gap_codes_skipped_rows_and_blanks_mean_the_same_here_and_in_the_service
     table = student_table()
     table["gpa"] = table.gpa.mask(table.index % 20 == 3, -99)
     table["tutoring"] = table.tutoring.mask(table.index % 10 == 0)
+    table["passed"] = (table.gpa > table.gpa.median()).map({True: "Y", False: "N"}).mask(table.index % 7 == 0)
     table.to_csv("coded.csv", index=False)
     assert "-99" in run("analyze", "coded.csv", *QUESTION, status=1).stderr
 
@@ -66,7 +67,8 @@ def test_gap_codes_skipped_rows_and_blanks_mean_the_same_here_and_in_the_service
     del served["provenance"]["seconds"]
     options = ["--spec", "spec.json", "--missing-values", "gpa=-99", "--skip-rows", "2,3", "--blank", "control"]
     assert result_of("coded.csv", *options) == served
-    assert "2 (skipped), 3 (skipped)" in run("analyze", "coded.csv", *options).stderr
+    printed = run("analyze", "coded.csv", *options, "--outcome", "passed", "--outcome-blank", "no_event")
+    assert "2 (skipped), 3 (skipped)" in printed.stderr and printed.stdout.count("(blanks_counted)") == 2
 
 
 def test_options_stand_in_for_a_spec_file_or_overrule_it(tmp_path):

@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import json
+import re
 import zipfile
 from datetime import date
 
@@ -182,6 +183,10 @@ def test_one_accented_word_is_read_wherever_it_stands(read, encoding, word):
         assert read(text.encode(encoding))[0]["a"][before].as_py() == word
 
 
+def test_columns_may_be_aligned_with_spaces(read):
+    assert read(' a    b\n 1  "x  y"\n22    z\n', delimiter=" ")[0].to_pydict() == {"a": [1, 22], "b": ["x  y", "z"]}
+
+
 def test_years_and_a_columns_own_value_may_be_names(read):
     rows = "".join(f"S{n},{'Pell' * (n % 2)},{n % 4}.5,{n % 3}.25\n" for n in range(30))
     assert read("id,Pell,2023,2024\n" + rows)[0].column_names == ["id", "Pell", "2023", "2024"]
@@ -208,12 +213,18 @@ def test_labels_lose_no_answer(read, tmp_path, labels, options, values):
     assert read((tmp_path / "saved").read_bytes(), **options)[0]["x"].to_pylist() == values
 
 
-def test_formulas_without_values_make_their_column_unclear(read):
+@pytest.mark.parametrize(("saved", "unclear"), [("", True), ("0", True), ("7", False)])
+def test_formulas_without_values_make_their_column_unclear(read, saved, unclear):
     rows = [[None, f"S{n}", n % 3, n if n < 5 else f"=C{n + 2}*2"] for n in range(9)]
     book = workbook(Notes=[["=1+1"]], Data=[[None, "id", "a", "b"], *rows, [None, "Total", "=SUM(C2:C10)"]])
-    _, profile = read(book)
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        parts = {
+            name: re.sub("<v ?/>|<v></v>", f"<v>{saved}</v>", archive.read(name).decode())
+            for name in archive.namelist()
+        }
+    _, profile = read(zipped(**parts), skip_rows=[] if unclear else [10])
     assert [column.ambiguity for column in profile.columns[:2]] == [None, None]
-    assert "row 6 holds a formula that was saved without its value" in profile.columns[2].ambiguity
+    assert ("row 6 holds a formula that was saved without" in (profile.columns[2].ambiguity or "")) == unclear
 
 
 def test_a_fault_of_the_system_is_not_blamed_on_the_file(read, monkeypatch):

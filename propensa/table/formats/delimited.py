@@ -130,9 +130,9 @@ def _read_body(body: Body, limits: Limits) -> list[pa.ChunkedArray]:
     if not body.data.size:
         raise empty_file()
     data, delimiter = body.data, re.escape(body.delimiter.encode())
-    if f'{body.delimiter} "'.encode() in head(data, SAMPLE_BYTES):
+    if body.delimiter == " " or f'{body.delimiter} "'.encode() in head(data, SAMPLE_BYTES):
         # Arrow would take the spaces, and the quotes after them, for part of the cell.
-        data = pa.py_buffer(re.sub(rb'("[^"]*")|(%b) +' % delimiter, rb"\1\2", data.to_pybytes()))
+        data = pa.py_buffer(re.sub(rb'(?m)("[^"]*")|(^|%b) +' % delimiter, rb"\1\2", data.to_pybytes()))
     quoted = _count(data, '"') > 0
     options = _arrow_options(body, quoted)
     try:
