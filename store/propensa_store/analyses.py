@@ -124,7 +124,8 @@ def erase(database: Database, actor: Actor, id: str) -> None:
         elif not audit.happened(connection, actor.project, "analysis.deleted", id):
             raise not_found("analysis")
 
-    database.erase(deletion)
+    database.write_with_reserve(deletion)
+    database.scrub()
 
 
 def succeeded(database: Database, project: str, id: str) -> Record:

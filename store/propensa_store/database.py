@@ -104,25 +104,28 @@ class Database:
                 raise
         self.committed.set()
 
-    def erase(self, deletion: Callable[[Connection], None]) -> None:
-        """A transaction that deletes. On SQLite it works on a full disk too, and the rows then leave the files."""
+    def write_with_reserve(self, work: Callable[[Connection], T]) -> T:
+        """A transaction that must work on a full disk too, for which SQLite has room in reserve."""
         try:
             with self.write() as connection:
-                deletion(connection)
+                return work(connection)
         except UNAVAILABLE as error:
             if not (self.sqlite and is_disk_full(cause_of(error))):
                 raise
-            self._scrubber.free_reserve()
+        self._scrubber.free_reserve()
+        try:
             with self.write() as connection:
                 # Overwriting takes as much room in the journal as is deleted, so it is left to the scrubber.
                 connection.exec_driver_sql("PRAGMA secure_delete = FAST")
                 try:
-                    deletion(connection)
+                    return work(connection)
                 finally:
                     connection.exec_driver_sql("PRAGMA secure_delete = ON")
-        self.scrub()
+        finally:
+            self.scrub()  # which also fills the reserve again
 
     def scrub(self) -> None:
+        """Take deleted rows out of SQLite's files."""
         if self.sqlite:
             self._scrubber.scrub()
 

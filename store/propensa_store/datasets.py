@@ -102,7 +102,8 @@ def erase(database: Database, actor: Actor, id: str) -> None:
         elif not audit.happened(connection, actor.project, "dataset.deleted", id):
             raise not_found("dataset")
 
-    database.erase(deletion)
+    database.write_with_reserve(deletion)
+    database.scrub()
 
 
 def erase_older_than(database: Database, days: float) -> None:

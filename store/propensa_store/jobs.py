@@ -134,8 +134,9 @@ def succeed(database: Database, lease: Lease, document: str, rows: Sequence[RowC
 
 
 def fail(database: Database, lease: Lease, error: Notice) -> bool:
-    with database.write() as connection:
-        return announce(connection, _end(connection, lease.held, "failed", error=error.model_dump()))
+    return database.write_with_reserve(
+        lambda connection: announce(connection, _end(connection, lease.held, "failed", error=error.model_dump()))
+    )
 
 
 def cancel_where(connection: Connection, which: ColumnElement[bool]) -> Sequence[Record]:

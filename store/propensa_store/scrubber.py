@@ -24,6 +24,7 @@ class Scrubber:
         self._file, self._reserve = file, file.with_name(f"{file.name}-reserve")
         self._lock = threading.Lock()
         self._wanted = self._working = False
+        self._reserved = 0
 
     def scrub(self) -> None:
         """Only the caller that starts the work waits for it, and not for as long as a backup may hold it up."""
@@ -83,8 +84,10 @@ class Scrubber:
 
     def _fill_reserve(self) -> None:
         with open(self._reserve, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as reserve:
-            size = min(RESERVE_BYTES, (self._room() + reserve.tell()) // 4)
-            reserve.write(os.urandom(max(0, size - reserve.tell())))  # a compressing disk would keep no room for zeros
+            # A quarter of a small disk's room, and after it was spent as much as before.
+            self._reserved = max(self._reserved, min(RESERVE_BYTES, (self._room() + reserve.tell()) // 4))
+            missing = max(0, self._reserved - reserve.tell())
+            reserve.write(os.urandom(missing))  # a compressing disk would keep no room for zeros
 
 
 def _empty_journal(connection: sqlite3.Connection) -> bool:

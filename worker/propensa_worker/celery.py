@@ -27,6 +27,7 @@ app.conf.update(
     worker_concurrency=settings.slots,
     worker_prefetch_multiplier=0,  # no limit of Celery's: `QueuesWithRoom` takes no task that cannot start
     worker_send_task_events=True,  # for Flower
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # concerns only late acknowledgements; else it warns
 )
 app.conf.broker_transport_options["queue_order_strategy"] = f"{__name__}:QueuesWithRoom"
 
