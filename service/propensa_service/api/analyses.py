@@ -110,7 +110,7 @@ def enqueue(runtime: Runtime, actor: Actor, request: AnalysisRequest, key: str |
     return analysis
 
 
-@router.post("", status_code=202, responses=declared(400, 403, 404, 409, 413, 429))
+@router.post("", status_code=202, responses=declared(400, 403, 404, 408, 409, 413, 429))
 def submit_analysis(
     request: AnalysisRequest, runtime: Here, actor: Analyst, response: Response, key: IdempotencyKey = None
 ) -> Analysis:
