@@ -55,7 +55,8 @@ job's or the outcome's `error`.
 
 A method, outcome or subgroup level that fails carries the `error` while the rest answer. The job fails only if there is
 no estimate at all. A failure that the column profile already shows is a 422. An upload, report or export that is
-`out_of_memory` or `out_of_time` is a 413, and a request that meets an `internal_error` is a 500.
+`out_of_memory` or `out_of_time` is a 413, and a request that meets an `internal_error` is a 500. A job may
+also fail with `disk_full`, `database_unavailable` or `newer_format`, below.
 
 {table(notices.FAILURE)}
 

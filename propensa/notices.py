@@ -98,7 +98,7 @@ SCORES = {
     "separation": Code("The covariates decide for certain whether some students took part."),
 }
 SPEC = {
-    "ambiguous_column": Code("A column can be read in two ways."),
+    "ambiguous_column": Code("A column can be read in two ways, or holds a number that may be a code for a gap."),
     "conflicting_roles": Code("One column has two roles, such as outcome and covariate."),
     "control_value_needed": Code("The treatment has over two values, and the one to compare with is not named."),
     "duplicate_method_name": Code("Two methods have the same name."),
@@ -112,6 +112,7 @@ SPEC = {
     "treated_value_needed": Code("It is not clear which value means treated."),
     "unknown_column": Code("The spec names a column that the dataset lacks."),
     "unknown_value": Code("The spec names a value that no row holds."),
+    "unsupported_method": Code("The method or the score model does not serve this kind of outcome, or row weights."),
     "unsupported_estimand": Code("The method does not serve this estimand."),
     "value_out_of_range": Code("A column holds a number too large to compute with."),
     "analysis_too_large": Code("The analysis would pass the limit on a job's time or on a result's size."),
@@ -139,9 +140,11 @@ FILE = {
     "ambiguous_delimiter": Code("It is unclear what separates the cells. Set `delimiter`."),
     "empty_file": Code("The file holds no rows of data."),
     "invalid_json": Code("The file is neither JSON records nor JSON Lines."),
-    "no_header": Code("The row given as `header_row` holds no column names."),
+    "no_header": Code("The row where the column names should be is empty, or holds data."),
     "ragged_row": Code("A line has another number of cells than the header."),
     "sheet_needed": Code("Several sheets hold a table. Set `sheet`."),
+    "summary_row": Code("A row may be a summary or a student. List it under `skip_rows` or `keep_rows`."),
+    "unknown_row": Code("`skip_rows` or `keep_rows` names a row that the table lacks."),
     "unclosed_quote": Code("A quote opens and never closes."),
     "unknown_encoding": Code("`encoding` names no known encoding."),
     "unknown_sheet": Code("The workbook has no such sheet."),
@@ -159,6 +162,7 @@ HTTP = {
     "failed": Code("The analysis failed. Its `error` says why.", status=409),
     "cancelled": Code("The analysis was cancelled.", status=409),
     "idempotency_conflict": Code("The `Idempotency-Key` was used with another body.", status=409),
+    "newer_format": Code("A later release of Propensa stored the analysis.", status=409),
     "rows_erased": Code("The dataset was deleted, and the row-level output with it.", status=410),
     "spec_too_large": Code("The body is over its limit.", status=413),
     "upload_too_large": Code("The file is over its limit.", status=413),
@@ -166,9 +170,11 @@ HTTP = {
     "too_many_rows": Code("The file has more rows than the limit.", status=413),
     "too_many_columns": Code("The file has more columns than the limit.", status=413),
     "invalid_request": Code("A field is missing, unknown or out of range. `errors` points to each.", status=422),
+    "unknown_cursor": Code(
+        "The cursor is not from this project's events, or is ahead of a restored backup.", status=422
+    ),
     "queue_full": Code("The project's queue is full. See `Retry-After`.", status=429),
     "database_unavailable": Code("The database cannot be reached. See `Retry-After`.", status=503),
-    "broker_unavailable": Code("`/readyz` only: the broker cannot be reached. Jobs are still accepted.", status=503),
     "process_died": Code("The process that drew the report or wrote the rows died. See `Retry-After`.", status=503),
     "disk_full": Code("The server's or the database's disk is full, or refuses writes.", status=507),
 }
