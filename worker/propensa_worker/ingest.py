@@ -18,7 +18,7 @@ def ingest(
     path: Path,
     file_name: str,
     options: ReadOptions,
-    progress: Progress = lambda stage, fraction: None,
+    progress: Progress,
 ) -> str:
     """Read the file and store it as a dataset, whose id is returned."""
     from propensa.table.read import read_table
