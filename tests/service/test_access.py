@@ -73,7 +73,9 @@ def test_a_viewer_reads_aggregates_and_nothing_else(server, client, study):
             assert answer.status_code == 200, path
         else:
             problem(answer, 403, "forbidden")
-    assert viewer.fetch(f"{study.path}/result")["outcomes"][0]["headline"] == study.result["outcomes"][0]["headline"]
+    exact, rounded = (each["outcomes"][0]["headline"] for each in (study.result, viewer.fetch(f"{study.path}/result")))
+    margin = exact["interval"]["upper"] - exact["estimate"]
+    assert 0 < abs(rounded["estimate"] - exact["estimate"]) < margin / 4
 
 
 def test_a_viewer_sees_no_cell_and_no_small_count(server, client):
@@ -94,13 +96,13 @@ def test_a_viewer_sees_no_cell_and_no_small_count(server, client):
 
     assert viewer.fetch(f"/v1/datasets/{client.upload(students(9))}")["rows"] is None
 
-    def small_level(reader):
-        (row,) = (row for row in reader.fetch("/v1/estimates")["items"] if row["subgroup_level"] == "small")
-        return row["treated"], row["control"]
+    def arms(reader):
+        rows = [row for row in reader.fetch("/v1/estimates")["items"] if row["subgroup"] and row["treated"] is not None]
+        return {row["subgroup_level"]: (row["treated"], row["control"]) for row in rows}
 
-    assert sum(small_level(client)) == 7
-    masked = [row for row in viewer.fetch("/v1/estimates")["items"] if row["subgroup"]]
-    assert {(row["treated"], row["control"]) for row in masked} == {(None, None)}
+    exact = arms(client)
+    assert sum(exact["small"]) == 7
+    assert arms(viewer) == {"large": tuple(round(count, -1) for count in exact["large"])}
 
 
 def test_keys_are_stored_hashed_and_stop_working_when_revoked(server):
