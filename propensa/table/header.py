@@ -43,12 +43,12 @@ def find_header(rows: Sequence[Sequence[object]], header_row: int | None) -> int
         raise InputError("no_header", message, "/header_row")
     # Titles end at an empty row. Of several header rows, the first that names most columns has the short names.
     start = max((i for i in names[1:] if not cells[i - 1]), default=0)
-    return max(names, key=lambda i: (len(set(cells[i])), i >= start))
+    return max(names, key=lambda i: (len(cells[i]) <= usual, len(set(cells[i])), i >= start))
 
 
 def _is_title(cells: list[str]) -> bool:
     """Labels with their values, such as `Report:`, `Maths`, `Term:`, `Autumn`."""
-    return len(cells) > 1 and all(cell.endswith(":") == (i % 2 == 0) for i, cell in enumerate(cells))
+    return len(cells) > 1 and cells[0].endswith(":") and not cells[1].endswith(":")
 
 
 def _shape(cell: str) -> str | None:

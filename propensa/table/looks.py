@@ -50,6 +50,7 @@ class Looks:
     ids: Bools  # spelled as the other IDs of its column
     measures: Bools  # numbers, and no ID
     flags: Bools  # 0 or 1
+    outliers: Bools  # fractions among whole numbers, and numbers over twice the upper quartile
 
     @classmethod
     def of(cls, table: pa.Table) -> "Looks":
@@ -61,10 +62,13 @@ class Looks:
         whole = 3 * (fractions := values % 1 > 0).sum(0) < filled.sum(0)
         kinds[(fractions & whole) | (flags & (values > 1))] = FRACTION
         familiar, ids = np.zeros((2, *kinds.shape), bool)
+        outliers = kinds == FRACTION
         for column in np.flatnonzero(filled.any(0)):
             rows = np.flatnonzero(kinds[:, column] == NUMBER if numeric[column] else filled[:, column])
             keys = (values if numeric[column] else codes)[rows, column]
             _, level, counts = np.unique(keys, return_inverse=True, return_counts=True)
+            if numeric[column] and len(rows) and (upper := np.sort(keys)[len(rows) * 3 // 4]) > 0:
+                outliers[:, column] |= values[:, column] > 2 * upper
             if not numeric[column] and 2 * (counts[level] > 1).sum() >= len(rows):
                 kinds[rows, column] = np.where((counts[level] == 1) & (len(rows) > MANY), LONE_WORD, WORD)
                 # A value that nearly all rows hold, such as the term, may be repeated in a summary.
@@ -79,7 +83,7 @@ class Looks:
         usual = np.argmax([(kinds == kind).sum(0) for kind in KINDS], axis=0)
         # In a mostly empty column, only a word among numbers is out of place.
         unusual = np.where(usual == BLANK, numeric & (kinds >= CODE), kinds != usual) & ~familiar
-        return cls(values, kinds, unusual, familiar, ids & ~unusual, numeric & ~ids.any(0), flags)
+        return cls(values, kinds, unusual, familiar, ids & ~unusual, numeric & ~ids.any(0), flags, outliers)
 
     def rare(self) -> Bools:
         """Unusual cells whose like hardly occurs away from the table's top and bottom."""

@@ -12,9 +12,11 @@ import pyarrow as pa
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.table.layout import MOST_FOOTER_ROWS
-from propensa.table.looks import BLANK, CODE, FRACTION, Looks, parse_cells
+from propensa.table.looks import BLANK, CODE, Looks, parse_cells
 
 SAMPLE_BLOCKS, BLOCK_ROWS = 10, 25
+SEEDS = 3  # rows tried as the pattern of subtotals
+HAND_MADE_ROWS = 10_000  # up to here a lone subtotal is looked for too, which costs a pass over the first column
 MOST_COLUMNS = 12  # enough arithmetic to rule out chance
 WEAK, FAIR, STRONG = 0.05, 1e-3, 1e-4  # how unlikely an agreement is by chance
 DOUBT = "doubt"
@@ -41,7 +43,10 @@ def _sample(table: pa.Table) -> tuple[Ints, Looks]:
     if len(table) > SAMPLE_BLOCKS * BLOCK_ROWS:
         starts = np.linspace(0, len(table) - BLOCK_ROWS, SAMPLE_BLOCKS).astype(int)
         rows = (starts[:, None] + np.arange(BLOCK_ROWS)).ravel()
-        table = pa.concat_tables(table.slice(start, BLOCK_ROWS) for start in starts).combine_chunks()
+        if len(table) <= HAND_MADE_ROWS:
+            rows = np.union1d(rows, np.flatnonzero(Looks.of(table.select([0])).unusual)[:SEEDS])
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        table = pa.concat_tables(table.slice(run[0], len(run)) for run in runs).combine_chunks()
     return rows, Looks.of(table)
 
 
@@ -68,6 +73,21 @@ def _chance(cells: Floats, center: Floats, spread: Floats) -> Floats:
     return np.asarray(rounding / np.fmax(rounding, np.fmax(spread, np.abs(cells - center))))
 
 
+def _lookalikes(table: pa.Table, looks: Looks, seed: int) -> Ints:
+    """The table's rows that are out of place as this row of the sample is; none if it has a student's looks."""
+    labels = looks.unusual[seed] & ~looks.outliers[seed]
+    outliers = looks.outliers[seed] & looks.measures
+    odd = (labels & (~looks.measures | looks.flags)).any() or 2 * outliers.sum() > looks.measures.sum()
+    own = (looks.familiar[seed] | (looks.flags & ~looks.unusual[seed])).sum() > 2 * (labels | outliers).sum()
+    if own or looks.ids[seed].any() or not (odd or (outliers & looks.flags).any()):
+        return np.zeros(0, np.int64)
+    # A subtotal's number may happen to look like a student's, so its labels and blanks come first.
+    columns = [Looks.of(table.select([c])) for c in np.flatnonzero(labels if labels.any() else outliers)[:3].tolist()]
+    if labels.any():
+        return np.flatnonzero(np.all([column.unusual for column in columns], axis=0))
+    return np.flatnonzero(np.mean([column.outliers for column in columns], axis=0) > 0.5)
+
+
 def _subtotals(table: pa.Table, looks: Looks) -> Iterator[tuple[Ints, Ints]]:
     """Rows that sum or average the rows above or below them, and the others that look the same.
 
@@ -75,16 +95,11 @@ def _subtotals(table: pa.Table, looks: Looks) -> Iterator[tuple[Ints, Ints]]:
     """
     measured = np.isfinite(looks.values) & looks.measures
     rows = np.flatnonzero(measured.any(1))
-    for seed in (*rows[:-4:-1], *rows[:1]):
-        unusual = looks.unusual[seed]
-        if looks.ids[seed].any() or not (unusual & (~looks.measures | looks.flags)).any():
-            continue
-        members = np.arange(len(table))
-        # A subtotal's number may happen to look like a student's, so its labels and blanks come first.
-        marks = unusual & (looks.kinds[seed] != FRACTION)
-        for column in np.flatnonzero(marks if marks.any() else unusual & looks.flags)[:3].tolist():
-            members = members[Looks.of(table.select([column])).unusual[members, 0]]
-        if not 2 <= len(members) <= len(table) / 3 + 1:
+    labelled = rows[looks.unusual[rows, 0] & ((looks.unusual | looks.outliers)[rows].sum(1) > 1)]
+    for seed in dict.fromkeys((*rows[::-1][:SEEDS], *rows[:1], *labelled[:SEEDS])):
+        members = _lookalikes(table, looks, seed)
+        lone = len(members) == 1 and seed in labelled and SEEDS <= members[0] < len(table) - SEEDS
+        if not (lone or 2 <= len(members) <= len(table) / 3 + 1):
             continue
         values = _numbers(table, np.flatnonzero(measured[seed])[:MOST_COLUMNS])
         cells, students = values[members], np.ma.masked_invalid(np.delete(values, members, axis=0))
@@ -97,7 +112,7 @@ def _subtotals(table: pa.Table, looks: Looks) -> Iterator[tuple[Ints, Ints]]:
             explained = agree.sum(1) >= 0.75 * np.isfinite(cells).sum(1).clip(1)
             telling = explained & (counts[groups].max(1) > 1)
             chance = np.log10(_chance(cells, center, spread)[agree & telling[:, None]]).sum()
-            if telling.sum() >= max(2, len(members) / 2) and chance < min(-4, -telling.sum()):
+            if telling.sum() >= max(2 - lone, len(members) / 2) and chance < min(np.log10(STRONG), -telling.sum()):
                 yield members[explained], members[~explained]
 
 
@@ -141,10 +156,12 @@ def _judge(table: pa.Table, others: Bools, looks: Looks, row: int, rare: Bools, 
     signs = int(anonymous > 0) + int(fit.is_total and rare.any()) + int(anonymous and rare.sum() > 1)
     if not own and signs and fit.chance < (WEAK if signs > 1 else FAIR):
         return "summary"
-    if not own and labels.any() and (rare & (kinds == BLANK)).any():
+    if not own and labels.any() and (fit.chance < 1 or (rare & (kinds == BLANK)).any()):
         return DOUBT  # such as a total of other rows than these
-    named = ((kinds != BLANK) & ~looks.measures).any()
-    return DOUBT if fit.chance < (WEAK if anonymous and own < rare.sum() else STRONG if named else 0) else None
+    if own < rare.sum() and (anonymous or (not own and fit.is_total and rare.sum() > 1)):
+        return DOUBT if fit.chance < WEAK else None
+    named = ((kinds != BLANK) & ~looks.measures).any()  # such a row of full marks may as well be a student's
+    return DOUBT if named and fit.chance < (STRONG if own else FAIR) else None
 
 
 class Fit(NamedTuple):

@@ -112,6 +112,16 @@ def test_subtotals_are_left_out(read, layout, figure, rows, above, overall):
     assert list(left_out(profile).values()) == ["summary"] * (3 + overall)
 
 
+@pytest.mark.parametrize("figure", ["sum", "mean"])
+def test_subtotals_of_ratings_and_a_lone_subtotal_are_left_out(read, figure):
+    frame = roster("ratings", 70)
+    parts = [part for group in (frame[:33], frame[33:]) for part in (group, summary(group, figure, "All above"))]
+    assert left_out(read(as_csv(*parts))[1]) == {34: "summary", 72: "summary"}
+    frame = roster("numeric ids", 900)
+    text = as_csv(frame[:440], summary(frame[:440], figure, "So far"), frame[440:])
+    assert left_out(read(text)[1]) == {441: "summary"}
+
+
 def test_points_possible_are_left_out_of_a_gradebook(read):
     frame = roster("numeric ids").assign(name=roster("names").name)
     points = {"name": "    Points Possible", "tutored": 1, "hs_gpa": 4, "sat": 1600, "gpa": "(read only)"}
