@@ -43,6 +43,9 @@ def _reshape(schema: Schema, named: dict[str, Schema]) -> None:
         for reference in union["mapping"].values():
             member = named[reference.rpartition("/")[2]]
             member["required"] = list(dict.fromkeys([*member.get("required", []), tag]))
+            # C# makes an enum of a tag that is said to be a string, and unless it is called `type`, keeps one value.
+            if tag != "type":
+                member["properties"][tag].pop("type", None)
 
 
 def _name_enums(model_name: str, named: dict[str, Schema]) -> None:
@@ -51,8 +54,11 @@ def _name_enums(model_name: str, named: dict[str, Schema]) -> None:
     for key, field in model.get("properties", {}).items():
         for option in _within(field):
             if "enum" in option and not (option is field and key in model.get("required", [])):
-                name = model_name + key.title().replace("_", "")
-                named[name] = {"type": option.pop("type"), "enum": option.pop("enum")}
+                name = model_name + key.title().replace("_", "") + ("Item" if "items" in field else "")
+                values = option.pop("enum")
+                named[name] = {"type": option.pop("type"), "enum": values}
+                if any("_" in value for value in values):  # it matches them against its members' names
+                    named[name]["x-enum-varnames"] = values
                 option["$ref"] = f"#/components/schemas/{name}"
 
 

@@ -50,7 +50,9 @@ def test_the_contract_has_no_shape_that_a_csharp_client_cannot_read_or_write():
         if node.get("type") in ("number", "integer"):
             assert node.get("format") in ("double", "int64"), node
     for name, schema in SCHEMAS.items():
+        assert set(schema.get("x-enum-varnames", [])) >= {value for value in schema.get("enum", []) if "_" in value}
         for key, field in schema.get("properties", {}).items():
+            assert key == "type" or not {"const", "type"} <= set(field), f"{name}.{key}"
             for node in nodes(field):
                 if name != "Upload" and ("enum" in node or "const" in node):
                     assert node is field and key in schema["required"], f"{name}.{key}"
