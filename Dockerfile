@@ -6,7 +6,7 @@ RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt /tmp/sou
 
 USER 10001
 WORKDIR /home/propensa
-ENV NUMBA_CACHE_DIR=/home/propensa/.cache/numba
+ENV XDG_CACHE_HOME=/home/propensa/.cache
 # Compile the kernels now, so that no container's first job waits for them. A volume takes the folder's owner.
 RUN python -c "from propensa.pipeline.analysis import warm_up; warm_up()" && mkdir -m 700 propensa-data
 

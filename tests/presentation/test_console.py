@@ -99,6 +99,15 @@ def test_refusals_are_shown_in_words_and_lose_no_choice(page, server, client):
     expect(page.get_by_role("alert")).to_contain_text("no rows")
 
 
+def test_rows_can_be_skipped_and_those_left_out_are_named(page, server, client):
+    ask(page, server, client, student_table())
+    page.get_by_text("Was it read wrongly?").click()
+    page.get_by_label("Rows to skip").fill("[2, 5]")
+    page.get_by_label("Codes for a gap").fill('{"sat": [999]}')
+    page.get_by_role("button", name="Read it again").click()
+    expect(page.locator("#data-status")).to_contain_text("398 rows, 6 columns. Left out: row 2 (skipped), row 5")
+
+
 def test_reading_again_replaces_an_unused_copy_and_a_dataset_can_be_deleted(page, server, client):
     def stored():
         return [dataset["id"] for dataset in client.fetch("/v1/datasets")["items"]]
