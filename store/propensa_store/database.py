@@ -150,7 +150,8 @@ def now(connection: Connection) -> datetime:
     """The database's clock: the one that all machines agree on."""
     if connection.dialect.name == "sqlite":
         return datetime.now(UTC)
-    return connection.execute(select(func.clock_timestamp())).scalar_one()
+    # In the session's time zone, adding to it would go wrong in the hour that summer time repeats.
+    return connection.execute(select(func.clock_timestamp())).scalar_one().astimezone(UTC)
 
 
 def lock(connection: Connection, name: str) -> None:

@@ -171,7 +171,8 @@ events = Table(
     "events",
     metadata,
     Column("project", Text, primary_key=True),
-    Column("id", Text, primary_key=True),  # sorts in the order of the commits
+    # Sorts in the order of the commits, whatever the locale: Danish puts "aa" last.
+    Column("id", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
     Column("type", Text, nullable=False),
     Column("dataset_id", Text),
     Column("analysis_id", Text),

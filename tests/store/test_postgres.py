@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
+from propensa_store import events, jobs
 from propensa_store.database import open_database
 from propensa_store.errors import QueueFull
 from propensa_store.migrate import migrate
@@ -13,7 +14,7 @@ from propensa_worker.startup import migrated_database
 from tests.conftest import started
 from tests.service.servers import CHEAP, project_of, students
 from tests.support.cluster import cluster, pooled
-from tests.support.store import at_once, new_dataset, submit
+from tests.support.store import at_once, claim, new_dataset, submit
 
 
 @pytest.fixture
@@ -37,6 +38,45 @@ def test_the_databases_defaults_change_nothing(unusual):
     migrate(database)
     dataset = new_dataset(database)
     assert sum(at_once(*[accepted] * 12)) == 5
+    database.engine.dispose()
+
+
+def with_clock(url, *settings):
+    """The database, and a function that sets its clock."""
+
+    def set_clock(moment):
+        with psycopg.connect(url) as connection:
+            function = f"public.clock_timestamp() RETURNS timestamptz RETURN timestamptz '{moment}'"
+            connection.execute(f"CREATE OR REPLACE FUNCTION {function}")
+
+    with psycopg.connect(url) as connection:
+        for setting in ("search_path = public, pg_catalog", *settings):
+            connection.execute(f"ALTER DATABASE {connection.info.dbname} SET {setting}")
+    database = open_database(Settings(database_url=url))
+    migrate(database)
+    return database, set_clock
+
+
+def test_a_lease_lasts_through_the_hour_that_summer_time_repeats(postgres):
+    database, set_clock = with_clock(postgres.new_database(), "timezone = 'America/New_York'")
+    set_clock("2027-11-07 01:30:00-05")
+    id = submit(database)
+    claim(database, seconds=60)
+    assert jobs.sweep(database, 3) == []
+    set_clock("2027-11-07 01:31:01-05")
+    assert jobs.sweep(database, 3) == [id]
+    database.engine.dispose()
+
+
+def test_a_locale_that_sorts_aa_after_z_hides_no_event(postgres):
+    database, set_clock = with_clock(postgres.new_database("LOCALE_PROVIDER icu ICU_LOCALE 'da' TEMPLATE template0"))
+    cursor = events.START
+    for ticks in (0xAA, 0xAB):
+        set_clock(events.EPOCH + ticks * events.TICK)
+        id = new_dataset(database)
+        found = events.page(database, "north", cursor, 9)
+        assert [event.dataset_id for event in found] == [id]
+        cursor = found[0].id
     database.engine.dispose()
 
 

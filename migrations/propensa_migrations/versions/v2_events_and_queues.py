@@ -19,7 +19,7 @@ def upgrade() -> None:
     op.create_table(
         "events",
         sa.Column("project", sa.Text, nullable=False),
-        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("id", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False),
         sa.Column("type", sa.Text, nullable=False),
         sa.Column("dataset_id", sa.Text),
         sa.Column("analysis_id", sa.Text),
