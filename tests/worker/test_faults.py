@@ -4,16 +4,19 @@ import json
 import signal
 import socket
 import subprocess
+import time
 from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 
 import httpx
+import psycopg
 import pytest
 import redis
 
 from propensa_store import tables
 from propensa_store.settings import Settings
 from propensa_worker.broker import QUEUE_NAMES, TASK, celery_app
+from propensa_worker.upkeep import BEAT_SECONDS
 from tests.conftest import started
 from tests.service.servers import (
     CHEAP,
@@ -206,6 +209,24 @@ def test_jobs_outlive_a_crash_of_postgres(site):
     assert client.get("/readyz").status_code == 200
     for id in ids:
         ends_well(site, id)
+
+
+def test_a_database_that_reads_but_cannot_write_is_not_hammered(site):
+    def refusals():
+        return sum(len(worker.events("database unavailable", task="claim")) for worker in site.workers)
+
+    with psycopg.connect(site.api.settings["database_url"], autocommit=True) as connection:
+        connection.execute(
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';"
+            "CREATE TRIGGER refuse BEFORE UPDATE ON analyses FOR EACH ROW EXECUTE FUNCTION refuse()"
+        )
+        before, began = refusals(), time.monotonic()
+        id = site.client.submit(site.dataset, CHEAP)
+        until(lambda: refusals() >= before + 10)
+        tries, beats = refusals() - before, (time.monotonic() - began) / BEAT_SECONDS
+        connection.execute("DROP FUNCTION refuse CASCADE")
+    assert tries <= 1 + len(site.workers) * (beats + 2)  # the API publishes once, and each worker once a beat
+    ends_well(site, id, attempts=1)
 
 
 def test_an_api_killed_during_uploads_keeps_nothing_of_them(site):

@@ -65,7 +65,6 @@ class Jobs(bootsteps.StartStopStep):
 
     def free(self, queue: jobs.Queue) -> None:
         _taken.remove(queue)
-        self.publisher.wake()
         with suppress(BlockingIOError):
             os.write(self._rope, b".")  # Celery's loop would sleep for a second before it read the queue again
 
@@ -96,8 +95,11 @@ def analyze(task: Any, analysis_id: str) -> str | None:
     if attempt is None:
         log.debug("task skipped", extra=fields(analysis_id=analysis_id))
         return "skipped"
+    # Only a start or an end changes whose turn it is. After a failed claim, publishing at once would loop without rest.
     here.publisher.wake()
-    return here.slots.run(attempt)
+    ending = here.slots.run(attempt)
+    here.publisher.wake()
+    return ending
 
 
 @signals.task_received.connect
