@@ -78,7 +78,6 @@ def document(app: FastAPI) -> Schema:
         version=app.version,
         description=app.description,
         routes=app.routes,
-        servers=app.servers,
         separate_input_output_schemas=False,
     )
     for path, operations in contract["paths"].items():
