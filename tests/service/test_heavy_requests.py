@@ -2,12 +2,13 @@
 
 import json
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from http.client import HTTPResponse
 from types import SimpleNamespace
 
 import httpx
+import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 
@@ -43,6 +44,15 @@ def answer_on(connection):
         return answer.status, answer.read()
 
 
+@pytest.fixture
+def frozen():
+    children = []
+    yield children
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+
+
 def next_child(server, known):
     """The next child to start, frozen long before it has imported what it needs."""
 
@@ -59,12 +69,11 @@ def scratch(server):
     return list((server.data_dir / "propensa-scratch").iterdir())
 
 
-def test_downloads_hold_up_no_upload_and_no_other_project_and_end_when_their_clients_go(server, client, study):
+def test_downloads_hold_up_no_upload_and_no_other_project_and_end_when_their_clients_go(server, client, study, frozen):
     other, before = project_of(server), server.children()
     theirs = other.submit(other.upload(students()), CHEAP)
     other.wait(theirs)
     with ExitStack() as clients:
-        frozen = []
         for part in ("report", "rows?format=csv"):
             for _ in range(25):  # more than the server has threads
                 clients.enter_context(sent(client, f"{study.path}/{part}"))
