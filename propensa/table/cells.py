@@ -52,7 +52,10 @@ def is_number(kind: pa.DataType) -> bool:
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     if column.type in (pa.string(), pa.large_string()) or pa.types.is_integer(column.type):
         return pa.chunked_array(column.cast(pa.string()))
-    return pa.chunked_array(pa.array(map(cell_text, column.to_pylist()), pa.string()))
+    try:
+        return pa.chunked_array(pa.array(map(cell_text, column.to_pylist()), pa.string()))
+    except OverflowError:  # dates and durations beyond Python's
+        return pa.chunked_array(column.cast(pa.string()))
 
 
 def stack(parts: Sequence[pa.Array]) -> pa.ChunkedArray:

@@ -21,13 +21,23 @@ def frame_column(series: pd.Series) -> pa.ChunkedArray:
     if series.dtype != object or not pd.api.types.infer_dtype(series).startswith("mixed"):
         try:
             column = pa.chunked_array(pa.array(series, from_pandas=True))
+            kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
             # Intervals from `pd.cut` and periods are extension types, which are best known by their text.
-            if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            if not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind)):
                 return column
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, TypeError, ValueError):
             pass
     cells = series.astype(object).where(series.notna(), None)
-    return pa.chunked_array(pa.array(map(cell_text, cells), pa.string()))
+    return pa.chunked_array(pa.array(map(_text, cells), pa.string()))
+
+
+def _text(cell: object) -> bytes | None:
+    """A frame may hold any object. One that cannot be written is known by its type."""
+    try:
+        text = cell_text(cell)
+    except (TypeError, ValueError, RecursionError):
+        text = f"<{type(cell).__name__}>"
+    return None if text is None else text.encode(errors="backslashreplace")
 
 
 def from_frame(frame: pd.DataFrame, columns: Sequence[str] | None = None, **reading: Any) -> pa.Table:
