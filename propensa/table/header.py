@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from propensa.errors import InputError
+from propensa.table.cells import cell_text
 from propensa.table.layout import empty_file, filled
 from propensa.table.spellings import GAPS
 
@@ -63,14 +64,18 @@ def _shape(cell: str) -> str | None:
 def _likeness(row: Sequence[object], below: Sequence[Sequence[object]]) -> tuple[int, int]:
     """How many cells could stand in the column below them, and how many could not. Free text tells nothing."""
     like = unlike = 0
+    numbers = [int(cell) for cell in map(cell_text, row) if cell and re.fullmatch("[0-9]{1,2}", cell)]
+    numbered = len(numbers) > 2 and numbers == list(range(1, len(numbers) + 1))  # weeks or items
     for number in range(min(len(row), COMPARED_COLUMNS)):
         column = [text.casefold() for other in below for text in filled(other[number : number + 1])]
         if not column or not (cell := "".join(filled(row[number : number + 1])).casefold()):
             continue
+        if cell.isalpha() and len(cell) > 3 and set(column) == {cell} and len(column) < 0.9 * len(below):
+            continue  # ticked with its own name: `Pell` or nothing
         shapes = Counter(map(_shape, column))
         patterned = 2 * shapes[None] < len(column)
         if cell in column or (patterned and _shape(cell) in shapes.keys() - {None}):
             like += 1
         elif cell not in GAPS and (patterned or 2 * len(set(column)) <= len(column)):
             unlike += 1
-    return like, unlike
+    return max(like - len(numbers), 0) if numbered and unlike > 1 else like, unlike

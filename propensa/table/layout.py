@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from propensa.arrays import Ints
 from propensa.errors import InputError
 from propensa.table.cells import cell_text
 
@@ -31,22 +32,27 @@ def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
     return np.asarray(column.is_null())
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    blank = np.flatnonzero(_is_blank(table.column(0)))
-    for column in table.columns[1:]:
-        if not len(blank):
-            return table
-        blank = blank[_is_blank(column.take(blank))]
-    kept = np.ones(len(table), dtype=bool)
-    kept[blank] = False
-    return table.filter(kept)
+def blank_rows(columns: Sequence[pa.ChunkedArray]) -> Ints:
+    blank = np.flatnonzero(_is_blank(columns[0]))
+    for column in columns[1:]:
+        if len(blank):
+            blank = blank[_is_blank(column.take(blank))]
+    return blank
+
+
+def without_rows(table: pa.Table, positions: Ints | list[int]) -> tuple[pa.Table, Ints]:
+    """The other rows, and their positions."""
+    kept = np.ones(len(table), bool)
+    kept[positions] = False
+    return table.filter(kept) if len(positions) else table, np.flatnonzero(kept)
 
 
 def data_rows(header: Sequence[object], columns: Sequence[pa.ChunkedArray]) -> pa.Table:
     """The table without empty rows, and without columns that have neither a name nor a value."""
     named = [(cell_text(name) or "", column) for name, column in zip(header, columns, strict=True)]
     named = [(name, column) for name, column in named if name.strip() or not _is_blank(column).all()]
-    return _without_blank_rows(pa.table([column for _, column in named], [name for name, _ in named]))
+    table = pa.table([column for _, column in named], [name for name, _ in named])
+    return without_rows(table, blank_rows(table.columns))[0]
 
 
 def with_clean_names(table: pa.Table) -> pa.Table:

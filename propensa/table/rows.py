@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from propensa.errors import InputError
+from propensa.table.layout import without_rows
 from propensa.table.options import ReadOptions
 from propensa.table.profile import LeftOutRow, Reading
 from propensa.table.summaries import DOUBT, find_summaries
@@ -21,8 +22,9 @@ def student_rows(table: pa.Table, reading: Reading, options: ReadOptions) -> pa.
     kept = set(options.keep_rows or [])
     skipped = dict.fromkeys(options.skip_rows or [], "skipped")
     reasons = dict.fromkeys(_repeated_headers(table), "heading") | skipped
-    rest, rows = _without(table, reasons)
-    found = {int(rows[position]): why for position, why in find_summaries(rest).items() if rows[position] not in kept}
+    rest, positions = without_rows(table, [row - 1 for row in reasons if row <= len(table)])
+    summaries = {i: why for i, why in find_summaries(rest).items() if positions[i] + 1 not in kept}
+    found = {int(positions[i]) + 1: why for i, why in summaries.items()}
     # A data frame has no `reading` that would show what was left out.
     if doubts := sorted(row for row, why in (reasons | found).items() if why == DOUBT or _unasked(why, reading)):
         message = (
@@ -35,18 +37,11 @@ def student_rows(table: pa.Table, reading: Reading, options: ReadOptions) -> pa.
     reading.left_out = [LeftOutRow(row=row, reason=reasons[row]) for row in sorted(reasons)[:MOST_REPORTED]]
     reading.left_out_rows = len(reasons)
     reading.footer_rows = next(count for count in range(last + 1) if last - count not in reasons)
-    return _without(table, reasons)[0] if found else rest
+    return without_rows(rest, list(summaries))[0]
 
 
 def _unasked(reason: str, reading: Reading) -> bool:
     return reading.format == "frame" and reason != "skipped"
-
-
-def _without(table: pa.Table, reasons: dict[int, str]) -> tuple[pa.Table, np.ndarray]:
-    """The other rows, and their numbers from 1."""
-    kept = np.ones(len(table), bool)
-    kept[[row - 1 for row in reasons if row <= len(table)]] = False
-    return table.filter(kept) if reasons else table, np.flatnonzero(kept) + 1
 
 
 def _repeated_headers(table: pa.Table) -> list[int]:

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from propensa.arrays import Bools, Floats, Ints
-from propensa.table.layout import MOST_FOOTER_ROWS
-from propensa.table.looks import BLANK, CODE, Looks, parse_cells
+from propensa.table.layout import MOST_FOOTER_ROWS, blank_rows, without_rows
+from propensa.table.looks import BLANK, CODE, WORD, Looks, parse_cells
 
 SAMPLE_BLOCKS, BLOCK_ROWS = 10, 25
 SEEDS = 3  # rows tried as the pattern of subtotals
-HAND_MADE_ROWS = 10_000  # up to here a lone subtotal is looked for too, which costs a pass over the first column
+HAND_MADE_ROWS = 10_000  # up to here a lone subtotal is looked for too, which costs a pass over the first columns
 MOST_COLUMNS = 12  # enough arithmetic to rule out chance
 WEAK, FAIR, STRONG = 0.05, 1e-3, 1e-4  # how unlikely an agreement is by chance
 DOUBT = "doubt"
@@ -24,18 +24,26 @@ DOUBT = "doubt"
 
 def find_summaries(table: pa.Table) -> dict[int, str]:
     """The reason by position: `heading`, `note`, `summary` or `DOUBT`. A plain table costs only a sample."""
-    found: dict[int, str] = {}
-    rows = np.arange(len(table))
+    found = dict.fromkeys(_group_titles(table), "heading")
+    table, rows = without_rows(table, list(found))
     while len(table) > 2:
         sampled, looks = _sample(table)
         explained, others = next(_subtotals(table, looks), (None, None))
         if explained is None:
             return found | {int(rows[row]): reason for row, reason in _ends(table, sampled, looks).items()}
         found |= dict.fromkeys(rows[others].tolist(), DOUBT) | dict.fromkeys(rows[explained].tolist(), "summary")
-        kept = np.ones(len(table), bool)
-        kept[explained] = False
-        table, rows = table.filter(kept), rows[kept]  # subtotals may be nested
+        table, kept = without_rows(table, explained)  # subtotals may be nested
+        rows = rows[kept]
     return found
+
+
+def _group_titles(table: pa.Table) -> list[int]:
+    """Rows such as `Section A`: words among the first column's IDs, nothing beside them, and students below."""
+    if table.num_columns < 3 or len(table) > HAND_MADE_ROWS or not len(bare := blank_rows(table.columns[1:])):
+        return []
+    looks = Looks.of(table.select([0]))
+    above = bare < np.flatnonzero(looks.ids).max(initial=0)
+    return list(bare[above & (looks.kinds[bare, 0] == WORD)].tolist())
 
 
 def _sample(table: pa.Table) -> tuple[Ints, Looks]:
@@ -44,10 +52,18 @@ def _sample(table: pa.Table) -> tuple[Ints, Looks]:
         starts = np.linspace(0, len(table) - BLOCK_ROWS, SAMPLE_BLOCKS).astype(int)
         rows = (starts[:, None] + np.arange(BLOCK_ROWS)).ravel()
         if len(table) <= HAND_MADE_ROWS:
-            rows = np.union1d(rows, np.flatnonzero(Looks.of(table.select([0])).unusual)[:SEEDS])
+            rows = np.union1d(rows, _oddest(Looks.of(table.select(range(table.num_columns)[:MOST_COLUMNS]))))
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         table = pa.concat_tables(table.slice(run[0], len(run)) for run in runs).combine_chunks()
     return rows, Looks.of(table)
+
+
+def _oddest(looks: Looks) -> Ints:
+    """The rows with the most cells out of place. Gaps are too common to count, but where the ID should be."""
+    odd = (looks.unusual & (looks.kinds != BLANK)) | looks.outliers
+    cells = (odd.sum(1) + looks.unusual[:, 0]) * (np.isfinite(looks.values) & looks.measures).any(1)
+    rows = np.argsort(-cells, kind="stable")[:SEEDS]
+    return rows[cells[rows] > 1]
 
 
 def _numbers(table: pa.Table, columns: Ints) -> Floats:
@@ -95,10 +111,10 @@ def _subtotals(table: pa.Table, looks: Looks) -> Iterator[tuple[Ints, Ints]]:
     """
     measured = np.isfinite(looks.values) & looks.measures
     rows = np.flatnonzero(measured.any(1))
-    labelled = rows[looks.unusual[rows, 0] & ((looks.unusual | looks.outliers)[rows].sum(1) > 1)]
-    for seed in dict.fromkeys((*rows[::-1][:SEEDS], *rows[:1], *labelled[:SEEDS])):
+    oddest = _oddest(looks)
+    for seed in dict.fromkeys((*rows[::-1][:SEEDS], *rows[:1], *oddest)):
         members = _lookalikes(table, looks, seed)
-        lone = len(members) == 1 and seed in labelled and SEEDS <= members[0] < len(table) - SEEDS
+        lone = len(members) == 1 and seed in oddest and SEEDS <= members[0] < len(table) - SEEDS
         if not (lone or 2 <= len(members) <= len(table) / 3 + 1):
             continue
         values = _numbers(table, np.flatnonzero(measured[seed])[:MOST_COLUMNS])

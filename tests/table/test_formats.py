@@ -82,6 +82,8 @@ TWINS = {
     "trailing delimiter": CSV.replace("\n", ",\n"),
     "trailing delimiter in rows": HEADER + BODY.replace("\n", ",\n"),
     "trailing delimiter in header": HEADER.replace("\n", ",\n") + BODY,
+    "trailing delimiters in one row": HEADER + BODY.replace("\n", ",, \r\n", 1),
+    "trailing delimiters in most rows": CSV.replace("\n", ",\n", 4),
     "gzip": gzip.compress(CSV.encode("utf-16")),
     "zip": zipped(students=CSV),
     "parquet": FRAME.set_axis([5, 1, 9, 2]).to_parquet(),
@@ -176,11 +178,35 @@ def test_options_overrule_the_reader(read):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-@pytest.mark.parametrize("word", ["Muñoz", "José", "JOSÉ", "Größe", "Conceição", "O’Brien", "€5 fee"])
+@pytest.mark.parametrize("word", ["Muñoz", "José", "JOSÉ", "Größe", "Conceição", "O’Brien", "€5 fee", "Þórður", "“à”"])
 def test_one_accented_word_is_read_wherever_it_stands(read, encoding, word):
     for before, after in [(0, 40), (40, 0), (60_000, 0)]:
         text = "a,b\n" + "x,1.5\n" * before + f"{word},2.5\n" + "x,1.5\n" * after
         assert read(text.encode(encoding))[0]["a"][before].as_py() == word
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "да"),
+        ("cp1253", "Μαρία"),
+        ("gb18030", "男"),
+        ("cp932", "タナカ"),
+        ("cp932", "数学"),
+        ("cp949", "서울"),
+    ],
+)
+def test_another_script_is_refused_until_its_encoding_is_named(read, refusal, encoding, word):
+    content = ("a,b\n" + "x,1.5\n" * 300 + f"{word},2.5\n").encode(encoding)
+    error = refusal(content)
+    assert error.code == "wrong_encoding" and "'encoding'" in error.message
+    assert read(content, encoding=encoding)[0]["a"][300].as_py() == word
+
+
+def test_files_joined_from_two_encodings_are_refused(read, refusal):
+    content = "a,b\nPeña,1\n".encode() + "Peña,2\n".encode("cp1252")
+    assert refusal(content).code == "wrong_encoding"
+    assert read(content, encoding="cp1252")[1].rows == 2
 
 
 def test_columns_may_be_aligned_with_spaces(read):
@@ -190,6 +216,19 @@ def test_columns_may_be_aligned_with_spaces(read):
 def test_years_and_a_columns_own_value_may_be_names(read):
     rows = "".join(f"S{n},{'Pell' * (n % 2)},{n % 4}.5,{n % 3}.25\n" for n in range(30))
     assert read("id,Pell,2023,2024\n" + rows)[0].column_names == ["id", "Pell", "2023", "2024"]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("id,major,1,2,3,total", lambda n: "2,4,1,7"),
+        ("id,major,Pell,Honors", lambda n: f"{'Pell' * (n % 2)},{'Honors' * (n < 9)}"),
+    ],
+)
+def test_numbered_items_and_columns_ticked_with_their_name_have_a_header(read, refusal, names, cells):
+    rows = "".join(f"S{n},{['Art', 'Law'][n % 2]},{cells(n)}\n" for n in range(1, 30))
+    assert read(f"{names}\n{rows}")[0].column_names == names.split(",")
+    assert refusal(f"S0,Art,{names.split(',', 2)[2].replace('total', '6')}\n{rows}").code == "no_header"
 
 
 def test_a_stata_float_is_the_number_that_was_typed(read):
@@ -297,6 +336,7 @@ def test_a_last_student_is_no_footer(read):
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "ragged_row", "Line 3 has 2"),
         ("a,b,c\n1,2,3\n4\n6,7,8\n", "ragged_row", "Line 3 has 1"),
         ("a,b,c\n1,2,3\nLee, Ann,5,6\n", "ragged_row", "Line 3 has 4"),
+        ("a,b,c\n1,2,3,\n4,5,6\nLee, Ann,5,\n", "ragged_row", "Line 4 has 4"),
         ('a,b,c\n1,2,x\n4,5,"y\n6,7,z\n', "unclosed_quote", "Line 3"),
         ('{"a": 1}\n{"a": 2}\n{"a": }\n', "invalid_json", "line 3"),
         ("[[1, 2]]", "unreadable_file", "no records"),

@@ -122,6 +122,22 @@ def test_subtotals_of_ratings_and_a_lone_subtotal_are_left_out(read, figure):
     assert left_out(read(text)[1]) == {441: "summary"}
 
 
+@pytest.mark.parametrize("layout", ["names", "ratings"])
+@pytest.mark.parametrize("figure", ["sum", "mean"])
+def test_a_lone_subtotal_among_names_is_left_out(read, layout, figure):
+    frame = roster(layout, 900)
+    text = as_csv(frame[:440], summary(frame[:440], figure, "So far"), frame[440:])
+    assert left_out(read(text)[1]) == {441: "summary"}
+
+
+@pytest.mark.parametrize("layout", ["numeric ids", "text ids"])
+def test_the_titles_of_groups_are_left_out_but_not_a_student_with_only_an_id(read, layout):
+    frame = roster(layout)
+    frame.iloc[10, 1:], first = None, frame.columns[0]
+    text = as_csv({first: "Section A"}, frame[:25], {first: "Section B"}, frame[25:], {first: "End of report"})
+    assert left_out(read(text)[1]) == {1: "heading", 27: "heading", 63: "note"}
+
+
 def test_points_possible_are_left_out_of_a_gradebook(read):
     frame = roster("numeric ids").assign(name=roster("names").name)
     points = {"name": "    Points Possible", "tutored": 1, "hs_gpa": 4, "sat": 1600, "gpa": "(read only)"}

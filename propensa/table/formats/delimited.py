@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import accumulate, islice, takewhile
 
@@ -26,6 +25,7 @@ DELIMITERS = [",", ";", "\t", "|"]
 NULLS = ["", "NA", "N/A", "n/a", "NULL", "null", "NaN", "#N/A", "."]  # in columns of decimals
 EMPTY = ' \t\u00a0\0\x1a"'
 SAMPLE_BYTES = 2**18
+EDITED_BYTES = 2**22  # some 50,000 rows, beyond which nobody edits lines by hand
 LONGEST_LINE = 2**24
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -56,7 +56,7 @@ def read_delimited(data: pa.Buffer, options: ReadOptions, limits: Limits) -> tup
     start = len("".join(lines[:last_line]).encode())
     decimal, decimals = _plain_decimals(header, rows[position + 1 :], delimiter, options)
     below, notes = _without_notes(data[start:], delimiter) if len(header) > 2 else (data[start:], 0)
-    columns = _read_body(Body(below, last_line + 1, delimiter, len(header), decimal, decimals), limits)
+    columns = _read_body(_tidied(Body(below, last_line + 1, delimiter, len(header), decimal, decimals)), limits)
     reading = Reading(format="csv", delimiter=delimiter, decimal=decimal, header_row=position + 1, footer_rows=notes)
     return data_rows(header, columns), reading
 
@@ -97,10 +97,9 @@ def _without_notes(data: pa.Buffer, delimiter: str) -> tuple[pa.Buffer, int]:
 
 
 def _fitted(header: list[str], rows: list[list[str]]) -> list[str]:
-    """The header at the width of the rows, where only one of the two ends in a delimiter."""
-    rows = [row for row in rows if filled(row)]
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else len(header)
-    if filled(header[width:]) or any(filled(row[len(header) :]) for row in rows if len(row) == width):
+    """The header at the width of the shortest whole row, since either may end in delimiters."""
+    width = min((len(row) for row in rows if filled(row) and not filled(header[len(row) :])), default=len(header))
+    if any(filled(row[width : len(header)] or row[len(header) : width]) for row in rows):
         return header
     return (header + [""] * width)[:width]
 
@@ -126,13 +125,23 @@ def _plain_decimals(
     return None, []
 
 
-def _read_body(body: Body, limits: Limits) -> list[pa.ChunkedArray]:
-    if not body.data.size:
-        raise empty_file()
+def _tidied(body: Body) -> Body:
+    """Without what Arrow would misread: spaces before quotes, and delimiters after a line's last cell."""
     data, delimiter = body.data, re.escape(body.delimiter.encode())
     if body.delimiter == " " or f'{body.delimiter} "'.encode() in head(data, SAMPLE_BYTES):
-        # Arrow would take the spaces, and the quotes after them, for part of the cell.
         data = pa.py_buffer(re.sub(rb'(?m)("[^"]*")|(^|%b) +' % delimiter, rb"\1\2", data.to_pybytes()))
+    # A cell that starts with a space may be the rest of `Lee, Ann`, which has shifted the cells after it.
+    cell = rb'(?:(?:"[^"]*")+|[^" \r\n%b][^\r\n%b]*| *)' % (delimiter, delimiter)
+    line = rb"(?<![^\r\n])(%b(?:%b%b){%d})(?:%b *)+(?![^\r\n])" % (cell, delimiter, cell, body.width - 1, delimiter)
+    surplus, end = re.compile(line), body.delimiter.encode()
+    if any(surplus.match(text) for text in head(data, EDITED_BYTES).splitlines() if text.rstrip(b" ").endswith(end)):
+        data = pa.py_buffer(surplus.sub(rb"\1", data.to_pybytes()))
+    return replace(body, data=data)
+
+
+def _read_body(body: Body, limits: Limits) -> list[pa.ChunkedArray]:
+    if not (data := body.data).size:
+        raise empty_file()
     quoted = _count(data, '"') > 0
     options = _arrow_options(body, quoted)
     try:
