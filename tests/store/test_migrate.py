@@ -15,7 +15,7 @@ from propensa.result import FORMAT_VERSION
 from propensa.spec import Spec
 from propensa_store import formats, tables
 from propensa_store.migrate import migrate
-from tests.service.servers import CHEAP, client_for, database_of, embedded, problem
+from tests.service.servers import CHEAP, client_for, database_of, embedded, problem, students
 
 STORED = Path(__file__).parents[1] / "service"
 
@@ -69,6 +69,18 @@ def test_a_submission_from_before_the_upgrade_can_be_repeated(upgraded):
     headers = {"Idempotency-Key": "night run"}
     assert upgraded.client.fetch("/v1/analyses", "POST", json=body, headers=headers)["id"] == upgraded.queued
     problem(upgraded.client.post("/v1/analyses", json=body | {"seed": 5}, headers=headers), 409, "idempotency_conflict")
+
+
+def test_an_upload_from_before_the_upgrade_can_be_repeated(upgraded):
+    def post(**form):
+        files = {"file": ("students.csv", students(120))}
+        return upgraded.client.post("/v1/datasets", files=files, data=form, headers={"Idempotency-Key": "export"})
+
+    with database_of(upgraded).write() as connection:
+        id = connection.scalar(update(tables.datasets).values(idempotency_key="export").returning(tables.datasets.c.id))
+    assert post().json().get("id") == id
+    for other in ({"skip_rows": "[1]"}, {"decimal": "."}):
+        problem(post(**other), 409, "idempotency_conflict")
 
 
 def test_what_a_later_release_stored_is_refused_and_not_misread(upgraded):

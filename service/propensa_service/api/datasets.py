@@ -33,6 +33,11 @@ from propensa_worker.ingest import ingest
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 upload_router = APIRouter(prefix="/v1/datasets", tags=["datasets"], route_class=UploadRoute)
 
+# Stored fingerprints cover these defaults. Any other field counts only when it is given, so a new one changes none.
+_ALWAYS_FINGERPRINTED: dict[str, Any] = {"labels": {}} | dict.fromkeys(
+    ["name", "sheet", "header_row", "delimiter", "decimal", "encoding", "column_types"]
+)
+
 
 class Upload(ReadOptions):
     """A file, and optional fields that overrule how it is read. Objects and lists are sent as JSON text."""
@@ -106,7 +111,8 @@ async def store_upload(runtime: Runtime, actor: Actor, upload: Upload, key: str 
     file_name = "".join(filter(str.isprintable, upload.file.filename or ""))[-500:] or "upload"
     options = ReadOptions.model_construct(**{name: getattr(upload, name) for name in ReadOptions.model_fields})
     sha256 = (await to_thread.run_sync(hashlib.file_digest, content, "sha256")).hexdigest()
-    idempotency = Idempotency.of(key, [sha256, file_name, upload.model_dump(mode="json", exclude={"file"})])
+    given = upload.model_dump(mode="json", exclude={"file"}, exclude_defaults=True)
+    idempotency = Idempotency.of(key, [sha256, file_name, _ALWAYS_FINGERPRINTED | given])
     if earlier := await to_thread.run_sync(idempotency.look_up, runtime.database, tables.datasets, actor.project):
         return earlier
     new = datasets.NewDataset(upload.name or file_name, upload.labels, sha256, size, idempotency)
