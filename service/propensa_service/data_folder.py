@@ -3,7 +3,9 @@
 import fcntl
 import os
 import shutil
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from propensa_store import keys
@@ -31,6 +33,8 @@ def claim(folder: Path, alone: bool) -> Path:
         tempfile.gettempdir()
     except FileNotFoundError:  # a read-only root
         os.environ["TMPDIR"] = str(private_folder(folder.absolute() / "tmp"))
+        with closing(sqlite3.connect(":memory:")) as sqlite:  # it read TMPDIR on import; this holds for the process
+            sqlite.execute("PRAGMA temp_store_directory = '{}'".format(os.environ["TMPDIR"].replace("'", "''")))
     return private_folder(scratch)
 
 

@@ -40,10 +40,11 @@ def test_jobs_and_arrow_keep_to_the_cpu_quota(namespaces, quota):
 
 
 def test_a_read_only_root_compiles_once_and_draws_a_report(namespaces, tmp_path):
-    writable, home = tmp_path / "writable", tmp_path / "home"
-    server = embedded(writable)
+    server, home = embedded(tmp_path), tmp_path / "home"
+    writable = server.data_dir
+    writable.mkdir()
     home.mkdir()
-    sealed = shlex.join(map(str, (home, Path(propensa.__file__).parents[1], sys.prefix)))
+    sealed = shlex.join(map(str, (tmp_path, "/tmp", Path(propensa.__file__).parents[1], sys.prefix)))
     server.program = tmp_path / "in-container"
     server.program.write_text(
         f"""#!/bin/sh -e
@@ -51,9 +52,9 @@ def test_a_read_only_root_compiles_once_and_draws_a_report(namespaces, tmp_path)
         mount --bind {writable} {writable}
         for folder in {sealed}; do mount --rbind -o ro "$folder" "$folder"; done
         mount -o remount,bind,ro /
-        unset {" ".join(CACHE_SETTINGS)}
-        cd {writable}
-        TMPDIR={writable} exec {PROPENSA} "$@"
+        unset TMPDIR {" ".join(CACHE_SETTINGS)}
+        cd {tmp_path}
+        exec {PROPENSA} "$@"
         """
     )
     server.program.chmod(0o700)
@@ -70,7 +71,7 @@ def test_a_read_only_root_compiles_once_and_draws_a_report(namespaces, tmp_path)
         for child in server.children():
             child.kill()
         assert compiled and kernels_after_a_job()[1] == compiled
-    assert list(writable.glob("propensa-*/matplotlib/font*")) and not list(writable.glob("matplotlib-*"))
+    assert list(writable.glob("tmp/propensa-*/matplotlib/font*")) and not list(writable.glob("tmp/matplotlib-*"))
 
 
 @pytest.fixture
