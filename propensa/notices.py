@@ -53,6 +53,44 @@ ESTIMATE = {
         check="Sample size",
         doubt="a single extreme value of the outcome drives it",
     ),
+    "unlike_distributions": Code(
+        "After adjustment a covariate's distribution still differs between the groups.",
+        check="Balance",
+        doubt="the groups still differ after adjustment, though not in their means",
+    ),
+    "curved_confounding": Code(
+        "The groups still differ in a bend or a product of covariates on which the outcome depends.",
+        check="Balance",
+        doubt="the groups still differ in a way that a straight-line adjustment misses",
+    ),
+    "assigned_by_cutoff": Code(
+        "A threshold in one column all but decides who took part. Leaving the column out makes the answer wrong.",
+        check="Overlap",
+        doubt="a threshold in one column decided who took part",
+    ),
+    "unrepresented": Code(
+        "Over 10% of the target students are of a kind that hardly ever has the outcome.",
+        check="Coverage",
+        doubt="a whole kind of student has no outcome",
+    ),
+    "leavers_undo_finding": Code(
+        "One group lost more outcomes, and those lost could account for the whole effect.",
+        check="Coverage",
+        doubt="one group lost more students, and who left could account for the whole effect",
+    ),
+    "contradicted": Code(
+        "Another method that passes its checks gives a clearly different answer.",
+        check="Agreement",
+        doubt="another method gives a clearly different answer",
+    ),
+    "placebo_effect": Code(
+        "The method finds an effect on something that came before the treatment.",
+        doubt="it also finds an effect on something that came before the treatment",
+    ),
+    "uneven_loss": Code(
+        "One group lost more outcomes than the other. The bounds show how far that could move the effect.",
+        check="Coverage",
+    ),
     "residual_imbalance": Code(
         "After adjustment the groups differ by over 0.1 SD, which is common in small studies.", check="Balance"
     ),
@@ -79,13 +117,18 @@ SAMPLE = {
     "clustered_by_student": Code("Some students have several rows, so the errors are clustered by student."),
     "constant_covariate": Code("A covariate was dropped, because it hardly varies or not at all."),
     "redundant_covariate": Code("A covariate was dropped, because others hold the same information."),
-    "levels_pooled": Code("A covariate's rare levels were pooled."),
+    "levels_pooled": Code("A covariate's rare levels share one term."),
     "missing_cluster": Code("Rows with no cluster count as one more cluster."),
     "limited_overlap": Code("Over 10% of all students have almost nobody like them in the other group."),
     "outcomes_missing": Code("Many students have no outcome, or far more in one group, which may bias the estimate."),
     "filtered_by_outcome": Code("The rows were picked by an outcome, which may bias the estimate."),
     "missingness_predicts_treatment": Code("A gap in a covariate nearly decides who took part."),
     "small_cells_masked": Code("This is a viewer's copy: figures are rounded, and small groups are withheld."),
+    "compared_within": Code("Students are compared within their section, school or other group."),
+    "gaps_left_out": Code("The effect is learned from the rows that have a covariate, which stand for all."),
+    "gaps_widen_interval": Code("Too many rows lack a covariate to leave them out, so the interval is wider."),
+    "left_out_columns": Code("Adjusting for a column that was left out would move the estimate beyond its margin."),
+    "repeated_rows": Code("Far more rows are exact copies than chance would give, so each counts once."),
     "blanks_counted": Code("Blank cells were taken to mean no."),
     "blanks_excluded": Code("Rows with a blank cell were left out. If a blank means no, set `blank`."),
 }
@@ -107,6 +150,7 @@ SPEC = {
     "invalid_filter": Code("A filter's bound does not fit its column's type."),
     "invalid_scores": Code("The supplied scores are not all probabilities from 0 to 1."),
     "method_too_slow": Code("The method cannot handle a sample of this size."),
+    "period_order_needed": Code("The order in time of the terms is unclear, or `order` lacks one."),
     "stray_value": Code("A column of numbers holds a cell that is no number."),
     "too_many_levels": Code("A subgroup column has too many levels."),
     "treated_value_needed": Code("It is not clear which value means treated."),
@@ -150,7 +194,7 @@ FILE = {
     "unknown_sheet": Code("The workbook has no such sheet."),
     "unreadable_file": Code("The file is damaged, or in no format that Propensa reads."),
     "wrong_column_type": Code("A cell does not fit the type that `column_types` gives its column."),
-    "wrong_encoding": Code("The file is not in one encoding throughout."),
+    "wrong_encoding": Code("The file does not read in the detected or given encoding."),
 }
 HTTP = {
     "bad_request": Code("The body could not be parsed.", status=400),
@@ -158,6 +202,7 @@ HTTP = {
     "forbidden": Code("A viewer's key may not do this.", status=403),
     "not_found": Code("There is no such path, or no such thing in the key's project.", status=404),
     "method_not_allowed": Code("The path does not take this HTTP method.", status=405),
+    "request_timeout": Code("The body stopped arriving for longer than the limit.", status=408),
     "not_finished": Code("The analysis is queued or running. Wait with `?wait=55`.", status=409),
     "failed": Code("The analysis failed. Its `error` says why.", status=409),
     "cancelled": Code("The analysis was cancelled.", status=409),
@@ -175,7 +220,9 @@ HTTP = {
     ),
     "queue_full": Code("The project's queue is full. See `Retry-After`.", status=429),
     "database_unavailable": Code("The database cannot be reached. See `Retry-After`.", status=503),
-    "process_died": Code("The process that drew the report or wrote the rows died. See `Retry-After`.", status=503),
+    "process_died": Code(
+        "The process that read the upload, drew the report or wrote the rows died. See `Retry-After`.", status=503
+    ),
     "disk_full": Code("The server's or the database's disk is full, or refuses writes.", status=507),
 }
 LOCAL = {

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from propensa.diagnostics.verdict import checks, doubts
+from propensa.diagnostics.verdict import checks, doubts, includes_zero
 from propensa.errors import Notice, listed
 from propensa.result import Effect, Estimate, OutcomeResult, Subgroup
 from propensa.spec import Spec
@@ -21,7 +21,7 @@ def summarize(
 ) -> str:
     sentences = []
     described = False
-    for outcome in outcomes:
+    for outcome in (outcome for outcome in outcomes if outcome.role == "outcome"):
         first = outcome.estimates[0] if outcome.estimates else None
         if first is None or first.estimate is None:
             sentences.append(_no_headline(outcome, first))
@@ -31,19 +31,46 @@ def summarize(
             _chance(outcome, first),
             _trust(outcome, first),
         ]
-        sentences += [_lost(outcome), *(_gap_between_levels(subgroup) for subgroup in outcome.subgroups)]
+        sentences += [_lost(outcome, first), *map(_gap_between_levels, outcome.subgroups), _trend(outcome, first)]
+        sentences += [each.message for each in first.warnings if each.code == "rounded_coarsely"]
         if not described:  # the first answer is told in full
-            sentences += [_raw_gap(outcome, first), _hidden_confounding(first)]
+            sentences += [*map(_handling, outcome.warnings), _raw_gap(outcome, first), _hidden_confounding(first)]
             described = True
-    return " ".join(filter(None, [*sentences, *map(_blanks, warnings)]))
+    return " ".join(filter(None, [*sentences, *map(_placebo, outcomes), *map(_handling, warnings)]))
 
 
-def _blanks(warning: Notice) -> str:
+def _handling(warning: Notice) -> str:
+    """What was done with the rows, where a reader could not guess it."""
     columns = listed(warning.columns)
     return {
         "blanks_excluded": f"Rows with a blank in {columns} were left out; if a blank means no, set 'blank'.",
         "blanks_counted": f"A blank in {columns} was taken to mean no.",
+        "repeated_rows": "Many rows were exact copies, as after a join, and each was counted once.",
+        "compared_within": f"Students were compared within their {columns}.",
+        "gaps_left_out": f"The effect was learned from students who have {columns}, and assumed alike for the rest.",
+        "gaps_widen_interval": f"The interval is wider because many students lack {columns}.",
+        "left_out_columns": f"Adjusting for {columns} would change the answer: add it if it came first.",
     }.get(warning.code, "")
+
+
+def _placebo(outcome: OutcomeResult) -> str:
+    if outcome.role != "placebo":
+        return ""
+    if not outcome.estimates or outcome.estimates[0].estimate is None:
+        return f"The placebo '{outcome.column}' could not be checked."
+    verdict = "show no clear difference" if includes_zero(outcome.estimates[0]) else "differ"
+    return f"In the placebo '{outcome.column}', which came before the treatment, the adjusted groups {verdict}."
+
+
+def _trend(outcome: OutcomeResult, estimate: Estimate) -> str:
+    slope = outcome.periods and outcome.periods.trend
+    if not outcome.periods or not slope or slope.estimate is None:
+        return ""
+    if includes_zero(slope):
+        return f"No trend in the effect over '{outcome.periods.column}' was detected."
+    amount = _amount(abs(slope.estimate), outcome, estimate)
+    direction = "rises" if slope.estimate > 0 else "falls"
+    return f"The effect {direction} by {amount} from one '{outcome.periods.column}' to the next."
 
 
 def standard_error(effect: Effect) -> float | None:
@@ -51,10 +78,6 @@ def standard_error(effect: Effect) -> float | None:
     if effect.std_error or not effect.interval:
         return effect.std_error
     return ((effect.interval.upper or 0) - (effect.interval.lower or 0)) / 4
-
-
-def includes_zero(effect: Effect) -> bool:
-    return effect.interval is not None and (effect.interval.lower or 0) < 0 < (effect.interval.upper or 0)
 
 
 def _amount(value: float, outcome: OutcomeResult, estimate: Estimate, unit: bool = True) -> str:
@@ -79,11 +102,15 @@ def _finding(spec: Spec, outcome: OutcomeResult, estimate: Estimate, about: str)
     value, population = estimate.estimate or 0, POPULATIONS[estimate.estimand]
     who = f"the {population}"
     counts = estimate.used if estimate.population == "matched" else outcome.sample
+    everyone = outcome.sample and outcome.sample.represented
+    counts = everyone if everyone and estimate.population == "all" else counts
     if counts and counts.treated and counts.control and estimate.estimand != "ato":
         size = {"att": counts.treated, "atc": counts.control}.get(estimate.estimand, counts.treated + counts.control)
         who = f"{about or 'the '}{size:,} {'records of ' * _warns(outcome, 'clustered_by_student')}{population}"
-    if outcome.sample and any(entry.reason == "missing_outcome" for entry in outcome.sample.excluded):
+    if not everyone and outcome.sample and any(each.reason == "missing_outcome" for each in outcome.sample.excluded):
         who += f" (of those with a known '{outcome.column}')"
+    if spec.missing_covariates == "drop":
+        who += " (of those with no gap in a covariate)"
     if estimate.population != "all":
         who += " and had a comparable peer" if estimate.estimand in ("att", "atc") else " that had a comparable peer"
     what = f"'{outcome.column}'"
@@ -127,7 +154,12 @@ def _warns(outcome: OutcomeResult, code: str) -> bool:
     return any(warning.code == code for warning in outcome.warnings)
 
 
-def _lost(outcome: OutcomeResult) -> str:
+def _lost(outcome: OutcomeResult, estimate: Estimate) -> str:
+    bounds = estimate.bounds
+    # Narrower ones would read as more precise than the estimate is.
+    if bounds and (bounds.upper or 0) - (bounds.lower or 0) > (standard_error(estimate) or 0):
+        lower, upper = (_amount(limit or 0, outcome, estimate, unit=False) for _, limit in bounds)
+        return f"More of one group lack '{outcome.column}'; depending on who, the change is {lower} to {upper}."
     if not _warns(outcome, "outcomes_missing"):
         return ""
     return f"Many students have no '{outcome.column}', which biases the estimate if taking part changes who has one."

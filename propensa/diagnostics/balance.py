@@ -6,7 +6,8 @@ import numpy as np
 
 from propensa.arrays import Bools, Floats, Ints
 from propensa.diagnostics.effect_sizes import baseline_effect_size, baseline_verdict
-from propensa.diagnostics.rare_values import described_groups, fewest_exceptions
+from propensa.diagnostics.overlap import arm_counts
+from propensa.diagnostics.rare_values import described_groups, fewest_exceptions, has_dominant_row
 from propensa.result import BalanceRow, KeptAndDropped
 from propensa.run import Run
 from propensa.sample.arrays import PRESENT, Covariate, Sample
@@ -25,22 +26,28 @@ class Groups:
     @classmethod
     def of(cls, *weights: Floats) -> "Groups":
         shares = np.array(weights, dtype=float)
-        shares /= shares.sum(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):  # a group in which nobody has the value
+            shares /= shares.sum(axis=1, keepdims=True)
         return cls(shares, 1 - np.einsum("ij,ij->i", shares, shares))
 
 
 class Variable:
     """A covariate as its rows of the table: one for a number, one a level for a category."""
 
-    def __init__(self, covariate: Covariate) -> None:
-        self.name, self.values = covariate.name, covariate.values
+    def __init__(self, covariate: Covariate, treated: Bools) -> None:
+        self.name, self.values, self.gaps = covariate.name, covariate.values, covariate.gaps
         self.levels: tuple[str | None, ...] = covariate.levels or (None,)
         self.categorical = covariate.levels is not None
         self.binary = self.categorical or is_two_valued(self.values, 0, 1)
         if not self.binary:
+            self.dominated = has_dominant_row(self.values, treated)
             self.order = np.argsort(self.values).astype(np.int32)
             steps = np.diff(self.values[self.order]) != 0
             self.steps = slice(None) if steps.all() else np.append(steps, True)
+
+    def observed(self, groups: Groups) -> Groups:
+        """Filled values would make the arms look more alike than they are."""
+        return groups if self.gaps is None else Groups.of(*groups.weights * ~self.gaps)
 
     def moments(self, groups: Groups) -> tuple[Floats, Floats]:
         """Means and variances: groups x levels."""
@@ -74,7 +81,7 @@ class Balance:
 
     def __init__(self, sample: Sample, run: Run) -> None:
         self.treated, self.run = sample.treated, run if len(sample) > 20_000 else Run()
-        self.variables = self.run.map(Variable, sample.covariates)
+        self.variables = self.run.map(lambda covariate: Variable(covariate, sample.treated), sample.covariates)
         self.row_weights = sample.row_weights
         self.before = self._measure(Groups.of(self.row_weights * self.treated, self.row_weights * ~self.treated))
 
@@ -82,8 +89,9 @@ class Balance:
         signed = groups.weights[0] - groups.weights[1]
 
         def measure(variable: Variable) -> tuple[Floats, Floats, Floats]:
-            means, variances = variable.moments(groups)
-            return means, variances, variable.ks(means, signed)
+            own = variable.observed(groups)
+            means, variances = variable.moments(own)
+            return means, variances, variable.ks(means, signed if own is groups else own.weights[0] - own.weights[1])
 
         return self.run.map(measure, self.variables)
 
@@ -101,6 +109,7 @@ class Balance:
             scale = np.where(scale > 0, scale, pooled)  # a level that the target arm lacks
             figures = _figures("before", stages[0], scale, pooled, variable.binary)
             figures |= _figures("after", stages[1], scale, pooled, variable.binary)
+            gaps = {} if variable.gaps is None else dict(arm_counts(self.treated, variable.gaps))
             for i, level in variable.shown():
                 size = baseline_effect_size(means[:2, i], variances[:2, i], used, variable.binary)
                 rows.append(
@@ -108,9 +117,15 @@ class Balance:
                         covariate=variable.name,
                         level=level,
                         binary=variable.binary,
+                        gaps_treated=gaps.get("treated"),
+                        gaps_control=gaps.get("control"),
                         effect_size_after=size,
                         baseline_equivalence=baseline_verdict(size),
-                        exceptions=None if variable.binary else fewest_exceptions(variable.values, groups),
+                        exceptions=None
+                        if variable.binary
+                        else 1
+                        if variable.dominated
+                        else fewest_exceptions(variable.values, groups),
                         **{name: values[i] for name, values in figures.items()},
                     )
                 )
@@ -120,7 +135,7 @@ class Balance:
         groups = Groups.of(*self.row_weights * [kept, dropped, kept | dropped])
         rows = []
         for variable in self.variables:
-            means, variances = variable.moments(groups)
+            means, variances = variable.moments(variable.observed(groups))
             smd = (means[0] - means[1]) / np.sqrt(np.where(variances[2] > 0, variances[2], np.inf))
             rows += [
                 KeptAndDropped(

@@ -30,8 +30,13 @@ def hedges_g(difference: float, sd: float, rows: int) -> float:
     return difference / sd * (1 - 3 / (4 * rows - 9))
 
 
-def add_effect_sizes(estimate: Estimate, outcome: Outcome, treated: Bools, described: Bools) -> float:
-    """Put the estimate on the scales that evaluators use. Returns the outcome's pooled SD in the rows described."""
+def add_effect_sizes(
+    estimate: Estimate, outcome: Outcome, treated: Bools, described: Bools, stands_for: float = 1
+) -> float:
+    """Put the estimate on the scales that evaluators use. Returns the outcome's pooled SD in the rows described.
+
+    `stands_for` is the number of target students for each target row.
+    """
     arms = [outcome.y[described & arm] for arm in (treated, ~treated)]
     sd = pooled_sd(np.array([arm.var(ddof=1) if len(arm) > 1 else 0 for arm in arms]), [len(arm) for arm in arms])
     effect, freedom = estimate.estimate or 0, estimate.degrees_of_freedom
@@ -44,7 +49,7 @@ def add_effect_sizes(estimate: Estimate, outcome: Outcome, treated: Bools, descr
     multiplier = quantile(0.975, freedom) + quantile(POWER, freedom)
     estimate.minimum_detectable_effect = multiplier * (estimate.std_error or 0)
     if outcome.binary and estimate.interval and estimate.estimand != "ato":
-        students = np.count_nonzero(target_rows(treated, estimate.estimand) & described)
+        students = stands_for * np.count_nonzero(target_rows(treated, estimate.estimand) & described)
         limits = Interval(**{end: students * (limit or 0) for end, limit in estimate.interval})
         estimate.additional_events = Quantity(estimate=students * effect, interval=limits)
     return sd

@@ -15,7 +15,7 @@ FEW_EVENTS = 5
 DOMINANT_SHARE = 0.25  # of the outcome's variance
 COPIED_SHARE = 0.999
 JUDGED_ROWS = 50  # in fewer, chance alone reaches those shares
-GLIMPSE = 2000  # rows; the sample's order is random
+SCREENED_ROWS = 2000  # the sample's order is random
 NOTABLE_LOSS, NOTABLE_LOSS_GAP = 0.2, 0.1
 
 
@@ -23,7 +23,7 @@ def refuse_copies(sample: Sample, outcome: Outcome) -> None:
     if len(sample) < JUDGED_ROWS:
         return
     for covariate in sample.covariates:
-        if all(_is_copy(covariate, outcome.y, rows) for rows in (slice(GLIMPSE), slice(None))):
+        if all(_is_copy(covariate, outcome.y, rows) for rows in (slice(SCREENED_ROWS), slice(None))):
             raise InputError(
                 "outcome_copied",
                 f"'{covariate.name}' all but equals the outcome '{outcome.column}', so adjusting for it would erase "

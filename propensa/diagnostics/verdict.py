@@ -5,29 +5,47 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from propensa.diagnostics.overlap import SAFE_SCORES, TOLERATED_SHARE
+from propensa.diagnostics.overlap import TOLERATED_SHARE
 from propensa.errors import Notice, listed
 from propensa.notices import CODES, CheckName, Code
-from propensa.result import BalanceRow, Estimate, OutcomeResult
+from propensa.result import BalanceRow, Effect, Estimate, OutcomeResult
+from propensa.sample.arrays import TAKE_UP
 
 FEWEST_EFFECTIVE_ROWS = 30  # the usual bound for a mean's normal approximation
 FEWEST_CLUSTERS = 5  # in fewer, an arm's variance has under 4 degrees of freedom
 NOTABLE_SMD = 0.1  # the convention of the matching literature
 LARGE_SMD = 0.25  # the What Works Clearinghouse's bound
+NOTABLE_KS, LARGE_KS = 0.1, 0.2  # the first is what an SMD of 0.25 gives; an outcome model bears more
 TARGETS = {"att": "treated rows", "atc": "control rows", "ate": "rows", "ato": "rows"}
 
 
-def judge(estimate: Estimate, dropped: int, targets: int, extreme_share: float, clusters: int | None) -> None:
-    """Add the checks' warnings to the estimate, and set `reliable`. `clusters` are those of the arm with fewer."""
-    estimate.warnings = [
-        *_weights(estimate),
-        *_clusters(clusters),
-        *_population(estimate.estimand, dropped, targets, extreme_share),
-        *_balance(estimate),
-        *estimate.warnings,
-    ]
-    estimate.warnings.sort(key=lambda warning: not _code(warning).doubt)
+@dataclass(frozen=True)
+class Support:
+    """What an estimate rests on."""
+
+    sizes: tuple[float, float]  # of each arm, in equally weighted students
+    clusters: int | None  # of the arm with fewer
+    dropped: int  # target rows without a comparable row
+    targets: int
+    safe_scores: tuple[float, float]
+    extreme_share: float  # of the target rows, beyond those scores
+    unrepresented: float  # the share of them of a kind that hardly ever has the outcome
+
+
+def judge(estimate: Estimate, support: Support) -> None:
+    own, estimate.warnings = estimate.warnings, []
+    found = [*_weights(estimate, support), *_clusters(support.clusters), *_population(estimate.estimand, support)]
+    add_warnings(estimate, [*found, *_balance(estimate, support), *own])
+
+
+def add_warnings(estimate: Estimate, warnings: Sequence[Notice]) -> None:
+    """The only place that sets `reliable`."""
+    estimate.warnings = sorted([*estimate.warnings, *warnings], key=lambda warning: not _code(warning).doubt)
     estimate.reliable = not doubts(estimate.warnings)
+
+
+def includes_zero(effect: Effect) -> bool:
+    return effect.interval is not None and (effect.interval.lower or 0) < 0 < (effect.interval.upper or 0)
 
 
 def _code(warning: Notice) -> Code:
@@ -66,18 +84,13 @@ def checks(outcome: OutcomeResult) -> list[Check]:
     return [check for check in named if check.warnings or applies.get(str(check.name), True)] + unnamed
 
 
-def _sizes(estimate: Estimate) -> tuple[float, float]:
-    sizes = estimate.effective_sample_size or estimate.used
-    return (sizes.treated or 1, sizes.control or 1) if sizes else (1, 1)
-
-
-def _weights(estimate: Estimate) -> Iterator[Notice]:
-    treated, control = _sizes(estimate)
+def _weights(estimate: Estimate, support: Support) -> Iterator[Notice]:
+    treated, control = support.sizes
     if min(treated, control) < FEWEST_EFFECTIVE_ROWS - 1e-9:
         yield Notice(
             code="small_effective_sample",
             message=f"The comparison rests on the equivalent of {treated:.0f} treated and {control:.0f} control "
-            f"rows; each arm needs {FEWEST_EFFECTIVE_ROWS}. Add terms or cohorts, or try the estimand 'ato'.",
+            f"students; each arm needs {FEWEST_EFFECTIVE_ROWS}. Add terms or cohorts, or try the estimand 'ato'.",
         )
     if estimate.weights:
         shares = estimate.weights.largest_share
@@ -94,7 +107,14 @@ def _clusters(clusters: int | None) -> Iterator[Notice]:
         yield Notice(code="few_clusters", message=message)
 
 
-def _population(estimand: str, dropped: int, targets: int, extreme_share: float) -> Iterator[Notice]:
+def _population(estimand: str, support: Support) -> Iterator[Notice]:
+    dropped, targets, extreme_share = support.dropped, support.targets, support.extreme_share
+    if support.unrepresented > TOLERATED_SHARE:
+        yield Notice(
+            code="unrepresented",
+            message=f"{support.unrepresented:.0%} of the {TARGETS[estimand]} are of a kind that hardly ever has the "
+            "outcome, so nobody can stand for them. Leave that kind out with 'where'.",
+        )
     if dropped:
         yield Notice(
             code="many_rows_dropped" if dropped > TOLERATED_SHARE * targets else "rows_dropped",
@@ -102,8 +122,10 @@ def _population(estimand: str, dropped: int, targets: int, extreme_share: float)
             "row and were left out. The estimate describes only the matched rows; 'dropped' compares the two.",
         )
     if extreme_share > TOLERATED_SHARE:
-        low, high = SAFE_SCORES[estimand]
-        where = {"att": f"above {high}", "atc": f"below {low}"}.get(estimand, f"outside {low} to {high}")
+        low, high = support.safe_scores
+        where = {"att": f"above {high:.3g}", "atc": f"below {low:.3g}"}.get(
+            estimand, f"outside {low:.3g} to {high:.3g}"
+        )
         yield Notice(
             code="poor_overlap",
             message=f"{extreme_share:.0%} of the {TARGETS[estimand]} have a propensity score {where}: the other "
@@ -111,13 +133,23 @@ def _population(estimand: str, dropped: int, targets: int, extreme_share: float)
         )
 
 
-def _balance(estimate: Estimate) -> Iterator[Notice]:
-    treated, control = _sizes(estimate)
-    # Chance alone leaves large SMDs in a small sample.
-    limit = max(LARGE_SMD, 3 * math.sqrt(1 / treated + 1 / control))
+def _balance(estimate: Estimate, support: Support) -> Iterator[Notice]:
+    # Chance alone leaves large gaps in a small sample.
+    error = math.sqrt(sum(1 / max(size, 1) for size in support.sizes))
+    limit = max(LARGE_SMD, 3 * error)
     worst = sorted(estimate.balance, key=lambda row: -abs(row.smd_after or 0))
+    # A group's take-up holds each row's own arm, so small groups never give it like distributions.
+    numbers = [row for row in estimate.balance if not row.binary and not row.covariate.endswith(TAKE_UP)]
+    by_chance = error * math.sqrt(math.log(200 * len(numbers) + 1) / 2)  # Kolmogorov's, at 1% over all the numbers
+    widest = max(by_chance, LARGE_KS if estimate.model else NOTABLE_KS)
     if over := [row for row in worst if abs(row.smd_after or 0) > limit]:
         yield _imbalance("imbalance", over, limit, "Tighten the caliper, or try 'entropy_balancing'.")
+    elif names := [row.covariate for row in numbers if (row.ks_after or 0) > widest]:
+        message = (
+            f"After adjustment the arms' distributions of {listed(names)} still differ, whatever their means. Use the "
+            "'ensemble' score with 'doubly_robust', and check whether a range of values decides who took part."
+        )
+        yield Notice(code="unlike_distributions", message=message, columns=names)
     elif over := [row for row in worst if abs(row.smd_after or 0) > NOTABLE_SMD]:
         yield _imbalance("residual_imbalance", over, NOTABLE_SMD, "That is common in small studies.")
 

@@ -50,7 +50,7 @@ class JointEstimate:
     def wald_test(self, hypotheses: Floats) -> tuple[float, float]:
         """Chi-squared and its p-value, against each row of `hypotheses` combining the values to 0."""
         gaps = hypotheses @ self.values
-        statistic = float(gaps @ np.linalg.solve(hypotheses @ self.covariance @ hypotheses.T, gaps))
+        statistic = float(gaps @ np.linalg.lstsq(hypotheses @ self.covariance @ hypotheses.T, gaps)[0])
         return statistic, float(chdtrc(len(gaps), statistic))
 
 
@@ -75,3 +75,15 @@ def stack(parts: Mapping[str, JointEstimate], cluster: Ints | None = None) -> Jo
     np.fill_diagonal(covariance, errors**2)
     values, freedom = np.concatenate([part.values for part in each]), min(part.degrees_of_freedom for part in each)
     return JointEstimate(tuple(parts), values, covariance, influence, rows, each[0].error_method, freedom)
+
+
+def rubins_rules(parts: Sequence[JointEstimate], label: str, reference: str) -> JointEstimate:
+    """One estimate from several imputations', with Barnard and Rubin's degrees of freedom for the contrast named."""
+    values, count = np.array([part.values for part in parts]), len(parts)
+    between = replace(parts[0], covariance=(1 + 1 / count) * np.cov(values, rowvar=False))
+    covariance = np.mean([part.covariance for part in parts], axis=0) + between.covariance
+    pooled = replace(parts[0], values=values.mean(axis=0), covariance=covariance)
+    lost = (between.contrast(label, reference).std_errors / pooled.contrast(label, reference).std_errors).item() ** 2
+    complete = min(pooled.degrees_of_freedom, len(pooled.rows))
+    freedom = 1 / (lost**2 / (count - 1) + (complete + 3) / (complete + 1) / complete / max(1 - lost, 1e-9))
+    return replace(pooled, degrees_of_freedom=max(freedom, 1))

@@ -19,7 +19,7 @@ class Calibration:
 
 
 def calibrate_weights(x: Floats, base: Floats, target: Floats, ridge: float | Floats = 0.0) -> Calibration:
-    """Weights proportional to base * exp(x @ tilt), by damped Newton steps on the dual.
+    """Weights proportional to base * exp(x @ multipliers), by damped Newton steps on the dual.
 
     They minimise KL(weights, base) + sum_j gap_j^2 / (2 ridge_j), where gap = weights @ x - target.
     So a column with no ridge is balanced exactly, and with a ridge on every column a solution exists.
@@ -35,24 +35,24 @@ def calibrate_weights(x: Floats, base: Floats, target: Floats, ridge: float | Fl
     log_weights = np.log(np.maximum(weights, np.finfo(float).tiny))
     # The dual is never below minus the primal, and no weights are further from the base than this.
     floor = log_weights.min() - 1e-6 if not np.any(penalty) else -np.inf
-    tilt = np.zeros(gaps.shape[1])
+    multipliers = np.zeros(gaps.shape[1])
     dual = 0.0
     for _ in range(MAX_STEPS):
         mean = weights @ gaps
-        slope = mean + penalty * tilt
+        slope = mean + penalty * multipliers
         if np.all(np.abs(slope) < TOLERANCE):
             return Calibration(weights, True)
         step = _newton_step(weighted_gram(gaps, weights) - np.outer(mean, mean) + np.diag(penalty), slope)
         shift = gaps @ step
         for _ in range(MAX_HALVINGS):
             trial, log_total = _normalised(log_weights + shift)
-            change = log_total + (penalty * step) @ (tilt + step / 2)
+            change = log_total + (penalty * step) @ (multipliers + step / 2)
             if change <= 1e-4 * (slope @ step) + 1e-14:  # Armijo's rule, allowing for rounding
                 break
             step, shift = step / 2, shift / 2
         else:
             break
-        weights, log_weights, tilt = trial, log_weights + shift - log_total, tilt + step
+        weights, log_weights, multipliers = trial, log_weights + shift - log_total, multipliers + step
         dual += change
         if dual < floor:
             break

@@ -7,6 +7,7 @@ from propensa.errors import Notice
 from propensa.inference.joint import JointEstimate
 from propensa.inference.weights import WeightModel
 from propensa.result import OutcomeFit
+from propensa.spec.methods import Adjustment
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,6 @@ class MethodFit:
 
     means: JointEstimate  # of the outcome in each arm, over the target rows
     design: Design | None = None
-    adjustment: str | None = None  # the regression that followed the design
+    adjustment: Adjustment | None = None  # the regression that followed the design
     predictions: Floats | None = None  # arms x rows: an outcome model's potential-outcome predictions
     model: OutcomeFit | None = None

@@ -52,7 +52,7 @@ def _rows(x: Floats, chosen: Bools) -> Floats:
 
 
 def _weight_model(x: Floats, target: Floats, weights: Floats, arms: list[Bools]) -> WeightModel:
-    """Each arm's tilt solves sum w (x - target) = 0. The target counts as known, as in WeightIt."""
+    """Each arm's multipliers solve sum w (x - target) = 0. The target counts as known, as in WeightIt."""
 
     def further_influence(influence: Floats) -> Floats:
         further = np.zeros_like(influence)

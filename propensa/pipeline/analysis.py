@@ -1,14 +1,12 @@
 """Table + spec -> result."""
 
 import platform
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
@@ -16,14 +14,14 @@ from propensa.diagnostics.comparisons import adjust_p_values
 from propensa.errors import InputError
 from propensa.methods.check import check_methods
 from propensa.pipeline.clock import Clock
-from propensa.pipeline.rows import count_sample, reasons_by_row, row_table, usable_rows
+from propensa.pipeline.rows import count_sample, reasons_by_row, row_table
 from propensa.result import Provenance, Result
 from propensa.run import Progress, Run, available_cores
 from propensa.sample.names import needed_columns
-from propensa.sample.roles import Roles, read_roles
+from propensa.sample.roles import read_roles
 from propensa.simulation import simulate
 from propensa.spec import Spec
-from propensa.studies.two_arms.outcomes import OutcomeOutput, analyse_outcomes, unanswered
+from propensa.studies.two_arms.analysis import analyse_outcomes
 from propensa.summary import summarize
 from propensa.table.frame import from_frame
 
@@ -62,7 +60,9 @@ def analyze_with_rows(
 ) -> Analysis:
     """As `analyze`, with each row's score, weights, matched sets and effects beside the result."""
     spec = spec if isinstance(spec, Spec) else Spec.from_request(spec)
-    table = from_frame(dataframe, needed_columns(spec, [str(name).strip() for name in dataframe.columns]), **reading)
+    table = from_frame(
+        dataframe, needed_columns(spec, [str(name).strip() for name in dataframe.columns], len(dataframe)), **reading
+    )
     return run_analysis(table, spec, threads=threads, progress=progress)
 
 
@@ -82,9 +82,10 @@ def run_analysis(
     with _thread_pools().limit(limits=1):
         check_methods(spec, None if spec.where else len(table))
         roles = read_roles(table, spec, run)
-        outputs = _analyse(roles, spec, run.part(0.02, 0.98))
+        outputs = analyse_outcomes(roles, spec, run.part(0.02, 0.98))
     outcomes = [found.result for found in outputs]
-    if all(outcome.error for outcome in outcomes) and (error := outcomes[0].error):
+    real = [outcome for outcome in outcomes if outcome.role == "outcome"]
+    if all(outcome.error for outcome in real) and (error := real[0].error):
         raise InputError(error.code, error.message, columns=error.columns)
 
     clock("finishing", 0.98)
@@ -106,21 +107,6 @@ def run_analysis(
         ),
     )
     return Analysis(result, pa.concat_tables(tables, promote_options="default"))
-
-
-def _analyse(roles: Roles, spec: Spec, run: Run) -> list[OutcomeOutput]:
-    """Outcomes with the same rows share one score and one matching."""
-    outputs = [unanswered(column, column.error) for column in roles.outcomes]
-    groups: dict[bytes, list[int]] = defaultdict(list)
-    for i, column in enumerate(roles.outcomes):
-        if not column.error:
-            groups[np.packbits(usable_rows(roles, column)).tobytes()].append(i)
-    for members, part in zip(groups.values(), run.split([1 + len(each) for each in groups.values()]), strict=True):
-        columns = [roles.outcomes[i] for i in members]
-        index = np.flatnonzero(usable_rows(roles, columns[0]))
-        for i, found in zip(members, analyse_outcomes(roles, index, columns, spec, part), strict=True):
-            outputs[i] = found
-    return outputs
 
 
 @cache

@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 
 from propensa.errors import InputError
+from propensa.sample.check_columns import bound
 from propensa.sample.names import resolve_names
 from propensa.spec import Spec
 from propensa.spec.columns import Filter
+from propensa.spec.workload import IMPUTATIONS, score_seconds
 from propensa.table.profile import ColumnProfile, TableProfile
 from propensa.table.values import value_key
 
 ESTIMATE_BYTES, BALANCE_ROW_BYTES = 2500, 720  # of JSON, on the example
-SCORE_SECONDS = {"ensemble": 6e-5, "random_forest": 2.5e-5}  # for each row, from docs/performance.md
-MOST_LEVELS = 200  # a category's further levels are pooled
+MOST_LEVELS = 100  # a category's further levels are pooled
 LEEWAY = 2  # machines differ, so only a job this far past the time limit is sure not to finish
 
 
@@ -24,10 +25,14 @@ class Cost:
 
 
 def _share_kept(condition: Filter, column: ColumnProfile, rows: int) -> float:
-    """Exact where the profile shows it. A bound is taken to keep a third, as query planners do."""
+    """Exact where the profile shows it. Else the values are taken to be spread evenly."""
     known = 1 - (column.missing or 0) / rows
+    if condition.op in ("gte", "lte") and column.minimum is not None and column.maximum is not None:
+        limit = bound(condition, column.type, "")
+        below = min(max((limit - column.minimum) / (column.maximum - column.minimum or 1), 0), 1)
+        return known * max(1 - below if condition.op == "gte" else below, 0.1)  # a long tail holds more than it seems
     if condition.op not in ("in", "not_in"):
-        return known if condition.op == "not_missing" else known / 3
+        return known
     keys = set(map(value_key, condition.operands))
     listed = known * min(len(keys) / (column.distinct or 1), 1)
     if column.values:
@@ -38,7 +43,11 @@ def _share_kept(condition: Filter, column: ColumnProfile, rows: int) -> float:
 def estimate_cost(spec: Spec, profile: TableProfile) -> Cost:
     by_name = {column.name: column for column in profile.columns}
     columns = {ours: by_name[theirs] for ours, theirs in resolve_names(spec, list(by_name)).items()}
-    rows = profile.rows * math.prod(_share_kept(each, columns[each.column], profile.rows) for each in spec.where)
+    kept: dict[str, float] = {}  # by column, since two conditions on one are far from independent
+    for condition in spec.where:
+        column = columns[condition.column]
+        kept[column.name] = min(kept.get(column.name, 1), _share_kept(condition, column, profile.rows))
+    rows = profile.rows * math.prod(kept.values())
     terms = sum(
         min(columns[name].distinct or 1, MOST_LEVELS)
         if columns[name].type == "text" or spec.is_categorical(name)
@@ -52,12 +61,13 @@ def estimate_cost(spec: Spec, profile: TableProfile) -> Cost:
     methods = spec.planned_methods()
 
     def seconds(rows: int) -> float:
-        scoring = SCORE_SECONDS.get(spec.propensity.model, 0) * (rows + 1500) * (0.7 + terms / 60)
+        scoring = score_seconds(spec.propensity.model, rows, terms)
         return scorings * scoring + sum(method.seconds(rows, terms, kind) for method in methods for kind in binary)
 
-    splits = [1, *(max(columns[name].distinct or 1, 1) for name in spec.subgroups)]
+    splits = [1, *(max(columns[name].distinct or 1, 1) for name in spec.split_columns())]
     runs = sum(splits) * len(outcomes) * len(methods)
     total = sum(levels * seconds(math.ceil(rows / levels)) for levels in splits)
+    total *= IMPUTATIONS if spec.missing_covariates == "impute" else 1
     return Cost(total, runs * (ESTIMATE_BYTES + terms * BALANCE_ROW_BYTES), runs)
 
 
@@ -79,7 +89,7 @@ def refuse_too_large(
     factors["subgroups"] = cost.runs // math.prod(factors.values())
     most = max(factors, key=factors.__getitem__)
     advice = (
-        f"It is {factors['outcomes']} outcomes x {factors['methods']} methods x {factors['subgroups']} sets of rows "
+        f"It is {factors['outcomes']} outcomes x {factors['methods']} methods x {factors['subgroups']} set(s) of rows "
         f"(all, and each subgroup level). Cut that {math.ceil(excess)}-fold, beginning with '{most}', or split it "
         "into several analyses."
         if cost.runs >= excess

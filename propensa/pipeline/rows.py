@@ -14,14 +14,12 @@ REASONS = (
     "missing_treatment",
     "other_treatment",
     "missing_score",
+    "repeated_row",
     "missing_outcome",
+    "missing_covariate",
     "outside_common_support",
 )
 INCLUDED = -1
-
-
-def usable_rows(roles: Roles, column: OutcomeColumn) -> Bools:
-    return roles.eligible() & ~np.isnan(column.y)
 
 
 def reasons_by_row(roles: Roles, column: OutcomeColumn, found: OutcomeOutput) -> Ints:
@@ -30,7 +28,9 @@ def reasons_by_row(roles: Roles, column: OutcomeColumn, found: OutcomeOutput) ->
     if found.study:
         reasons[found.study.whole.index] = REASONS.index("outside_common_support")
         reasons[found.study.kept.index] = INCLUDED
-    for reason, rows in reversed({**roles.exclusions, "missing_outcome": np.isnan(column.y)}.items()):
+    lacking = roles.lacks(found.selection.required if found.selection else ())
+    exclusions = {**roles.exclusions, "missing_outcome": np.isnan(column.y), "missing_covariate": lacking}
+    for reason, rows in reversed(exclusions.items()):
         reasons[rows] = REASONS.index(reason)
     in_table = np.full(roles.table_rows, REASONS.index("filtered"))
     in_table[roles.rows] = reasons
@@ -40,9 +40,14 @@ def reasons_by_row(roles: Roles, column: OutcomeColumn, found: OutcomeOutput) ->
 def count_sample(roles: Roles, reasons: Ints, found: OutcomeOutput) -> SampleCounts:
     counts = np.bincount(reasons[reasons != INCLUDED], minlength=len(REASONS))
     cluster = found.study.kept.sample.cluster if found.study else None
+    students = found.study.kept.sample.students if found.study else None
+    selection = found.selection
+    stood_for = selection and not np.array_equal(selection.everyone, selection.used)
     return SampleCounts(
         **dict(arm_counts(roles.treated, reasons[roles.rows] == INCLUDED)),
         excluded=[Exclusion(reason=reason, rows=int(n)) for reason, n in zip(REASONS, counts, strict=True) if n],
+        represented=arm_counts(roles.treated, selection.everyone) if selection and stood_for else None,
+        most_rows=None if students is None else np.sort(np.bincount(students))[:-101:-1].tolist(),
         clusters=None if cluster is None else int(cluster.max()) + 1,
     )
 

@@ -8,17 +8,18 @@ from pydantic import BaseModel
 
 from propensa.errors import Notice
 from propensa.privacy import rounding
+from propensa.privacy.effects import outcome_scopes
 from propensa.privacy.inputs import mask_spec
 from propensa.privacy.notices import mask_notice, mask_notices, masking_notice
 from propensa.privacy.rounding import Scope
-from propensa.privacy.withholding import narrow, outcome_scopes
+from propensa.privacy.withholding import narrow
 from propensa.result import Headline, Result
 from propensa.result.disclosure import Kind
 from propensa.summary import summarize
 
 RULES: dict[Kind, Callable[[Scope, Any], Any]] = {
     Kind.PUBLIC: lambda _, value: value,
-    Kind.COUNT: lambda scope, rows: rounding.count(rows, scope.cell),
+    Kind.COUNT: lambda scope, rows: rounding.count(rows, scope.min_cell),
     Kind.P_VALUE: lambda _, p: rounding.p_value(p),
     Kind.ESTIMATE: Scope.estimate,
     Kind.SCALED: Scope.scaled,
@@ -57,10 +58,10 @@ def project(value: Any, scope: Scope, kind: Kind | None = None) -> Any:
 
 def mask_result(result: Result, min_cell: int) -> Result:
     """A rounded copy, without groups of fewer than `min_cell` students."""
-    masked = project(result.model_copy(update={"outcomes": []}), Scope(min_cell))
+    masked = project(result.model_copy(update={"outcomes": []}), Scope(min_cell, min_cell))
     for outcome, scope in outcome_scopes(result, min_cell):
         shown = project(outcome, scope)
-        if shown.estimates and (first := shown.estimates[0]).estimate is not None:
+        if outcome.headline and (first := shown.estimates[0]).estimate is not None:
             shown.headline = Headline(**{name: getattr(first, name) for name in Headline.model_fields})
         masked.outcomes.append(shown)
     answered = any(outcome.headline for outcome in masked.outcomes)

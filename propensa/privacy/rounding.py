@@ -27,7 +27,7 @@ def round_step(size: float) -> float:
     if not size > 0:
         return 0.0
     power = 10.0 ** math.floor(math.log10(size))
-    return power * min((1, 2, 5, 10), key=lambda digit: abs(math.log(digit * power / size)))
+    return power * (1, 2, 5, 10)[bisect_left((2, 10, 50), (size / power) ** 2)]
 
 
 def tidy(value: float, digits: int = 12) -> float:
@@ -50,14 +50,16 @@ def p_value(p: float) -> float:
 class Scope:
     """The rows that a part of a result describes, and the estimate that its figures follow."""
 
-    cell: int  # the least count that is shown
+    min_cell: int  # in students
+    cell: int  # rows that are sure to hold so many students
     arms: tuple[float, float] = (0, 0)  # treated and control rows
     outside: tuple[float, float] = (0, 0)  # scored, but outside the common support
-    binary: bool = False
+    events: float | None = None  # of a binary variable: the fewest events or non-events in an arm
     coarse_step: float = 0  # for rare events, whose count the estimate and its error would give back
     step: float = 0
     exact: float = 0
     shown: float = 0
+    slack: float = 0  # what a wide step adds to a margin
     link: Link = Link(float, float)
     mean_step: float = 0
     treated_mean: float = 0
@@ -67,23 +69,37 @@ class Scope:
     def rows(self) -> float:
         return max(min(self.arms), 1)
 
+    @property
+    def cells(self) -> float:
+        """How many groups of the least size the figures rest on. A rate rests on its events."""
+        return max(self.rows if self.events is None else min(self.events, self.rows), 1) / self.cell
+
+    @property
+    def least_share(self) -> float:
+        """Of a spread or a slope: a step that one student's influence seldom crosses."""
+        return min(1 / self.cells / (5 if self.events is None else 2), 0.3)
+
     def step_for(self, error: float) -> float:
-        """Half the error; more in a small group, so that a step is never under `cell` / 2 students' SDs."""
-        return error / 2 * max(1, self.cell / math.sqrt(self.rows))
+        """Half the error; more in a small group, so that a step is never under `min_cell` / 2 students' SDs."""
+        return error / 2 * max(1, math.sqrt(self.min_cell / self.cells))
 
     def around(self, estimate: float, error: float) -> "Scope":
-        step = round_step(max(self.step_for(error), self.coarse_step))
-        return replace(self, step=step, exact=estimate, shown=to_step(estimate, step))
+        step = round_step(self.coarse_step or self.step_for(error))
+        shown = to_step(estimate, step)
+        if not shown and abs(estimate) > 1.96 * error:
+            shown = math.copysign(step / 4, estimate)
+        return replace(self, step=step, exact=estimate, shown=shown, slack=step / 2 * (step > 0.8 * error))
 
     def with_mean(self, mean: float, step: float) -> "Scope":
         """A mean that recurs keeps its step. A share of rows is a count, so its step is at least `cell` of them."""
-        step = max(step, self.mean_step, self.binary * self.cell / self.rows)
+        step = max(step, self.mean_step, 0 if self.events is None else self.cell / self.rows)
         return replace(self, mean_step=round_step(step), treated_mean=mean)
 
     def following(self, value: float, link: Link) -> "Scope":
         """The scope of a figure that moves with the estimate, and has limits of its own."""
         exact = link.to(value)
-        return replace(self, exact=exact, shown=self.scaled(exact), link=link)
+        slack = self.slack and self.spread(self.slack * abs(exact / (self.exact or math.inf)))
+        return replace(self, exact=exact, shown=self.scaled(exact), slack=slack, link=link)
 
     def estimate(self, _: float) -> float:
         return self._unlinked(self.shown)
@@ -91,32 +107,36 @@ class Scope:
     def scaled(self, value: float) -> float:
         if not self.shown:
             return 0.0
-        slope = value / self.exact
-        return tidy(self.shown * to_step(slope, round_step(abs(slope) * min(SPREAD_STEP, self.step / abs(self.exact)))))
+        slope, share = value / self.exact, max(min(SPREAD_STEP, self.step / abs(self.exact)), self.least_share)
+        return tidy(self.shown * to_step(slope, round_step(abs(slope) * share)))
 
     def limit(self, value: float) -> float:
         value = self.link.to(value)
+        outward = math.ceil if value > self.exact else math.floor
         if self.coarse_step:
-            return to_step(value, self.step, math.ceil if value > self.exact else math.floor)
-        margin = self.spread(value - self.exact)
-        limit = self.shown + margin
-        if limit * value <= 0:  # rounding never moves a limit across zero
-            limit = math.copysign(margin / 50, value) if value else 0
+            limit, margin = to_step(value, self.step, outward), self.step
+        else:
+            margin = self.spread(value - self.exact, outward if self.least_share > SPREAD_STEP else round)
+            limit = tidy(self.shown + tidy(margin + math.copysign(self.slack, margin)))
+        if limit * value <= 0:  # rounding never moves a limit to or across zero
+            limit = math.copysign(margin / 100, value) if value else 0
         return self._unlinked(limit)
 
     def _unlinked(self, value: float) -> float:
         return tidy(value) if self.link.back is float else tidy(self.link.back(value), 5)
 
-    def mean(self, value: float) -> float:
-        return to_step(value, self.mean_step)
+    def _possible(self, mean: float) -> float | None:
+        """A rate that is shown at all lies between 0 and 1, whatever it rounds to."""
+        return mean if self.events is None or 0 < mean < 1 else None
 
-    def control_mean(self, _: float) -> float:
-        mean = tidy(self.mean(self.treated_mean) - self.shown)
-        return min(max(mean, 0.0), 1.0) if self.binary else mean
+    def mean(self, value: float) -> float | None:
+        return self._possible(to_step(value, self.mean_step))
 
-    def spread(self, value: float) -> float:
-        return to_step(value, round_step(abs(value) * max(SPREAD_STEP, min(self.cell / self.rows / 5, 0.25))))
+    def control_mean(self, _: float) -> float | None:
+        return self._possible(tidy(to_step(self.treated_mean, self.mean_step) - self.shown))
+
+    def spread(self, value: float, towards: Callable[[float], int] = round) -> float:
+        return to_step(value, round_step(abs(value) * max(SPREAD_STEP, self.least_share)), towards)
 
     def share(self, value: float) -> float:
-        step = max(self.step_for(0.5 / math.sqrt(self.rows)), self.cell / self.rows)
-        return to_step(value, round_step(min(step, 0.5)))
+        return to_step(value, round_step(min(max(self.step_for(0.5 / math.sqrt(self.rows)), 1 / self.cells), 0.5)))

@@ -20,10 +20,12 @@ from propensa.result.estimate import (
     Estimate,
     Headline,
     IndividualEffects,
+    Periods,
     Sensitivity,
     Subgroup,
     SubgroupLevel,
     SubgroupTest,
+    Trend,
 )
 from propensa.result.explanation import (
     ArmDistribution,
@@ -54,5 +56,5 @@ __all__ = [
     "GapShare", "Headline", "Histogram", "IndividualEffects", "Interval", "KeptAndDropped", "LearnerFit",
     "LevelCounts", "Loading", "MatchSummary", "OutcomeFit", "OutcomeResult", "Overlap", "PropensityFit",
     "Provenance", "Quantity", "Ratio", "Result", "SampleCounts", "Sensitivity", "Subgroup", "SubgroupLevel",
-    "SubgroupTest", "WeightSummary", "optional", "several",
+    "SubgroupTest", "Periods", "Trend", "WeightSummary", "optional", "several",
 ]  # fmt: skip

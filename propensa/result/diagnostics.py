@@ -33,6 +33,8 @@ class Exclusion(BaseModel):
 
 class SampleCounts(ArmCounts):
     excluded: list[Exclusion] = several("Rows of the dataset that were left out, by reason.")
+    represented: ArmCounts | None = optional("Where rows lack the outcome or a covariate: all whom the rest stand for.")
+    most_rows: Never[list[int] | None] = optional("Where students have several rows: those of the 100 with the most.")
     clusters: Count = optional("How many clusters the errors allow for.")
 
 
@@ -49,7 +51,9 @@ class Overlap(BaseModel):
     histogram: Histogram | None = optional("The scores by arm, before adjustment.")
     common_support: Never[Interval | None] = optional("The range of scores that both arms share.")
     outside_support: ArmCounts | None = optional("Rows outside that range.")
-    extreme_share: Share = optional("The share of all rows with a score outside 0.02 to 0.98.")
+    extreme_share: Share = optional(
+        "The share of all rows with a score outside 0.02 to 0.98; nearer 0 or 1 if an arm is rare."
+    )
     poor: Public[bool] = Field(False, description="Whether that share is over 10%.")
 
 
@@ -69,6 +73,8 @@ class BalanceRow(BaseModel):
     covariate: Public[str] = Field(description="The column.")
     level: Public[str | None] = optional("The level; `(missing)` for gaps and `(other)` for pooled levels.")
     binary: Public[bool] = Field(False, description="Whether the means are shares of rows.")
+    gaps_treated: Count = optional("Treated rows with no value. A number's figures are of the rows that have one.")
+    gaps_control: Count = optional("Controls with no value.")
     mean_treated_before: Mean = optional("The treated rows' mean.")
     mean_control_before: ControlMean = optional("The controls' mean.")
     sd_treated_before: Spread = optional("The treated rows' SD.")
@@ -90,7 +96,7 @@ class BalanceRow(BaseModel):
         "WWC-style: `satisfied`, `adjustment_required` or `not_satisfied`."
     )
     exceptions: Never[int | None] = optional(
-        "Where most of an arm, or of its rows used or left out, share one number: the rest."
+        "Where most of an arm, or of its rows used, share one number: the rest. 1 if one row dominates its SD."
     )
     suppressed: Public[bool] = Field(False, description="Whether figures are masked to protect a small group.")
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from propensa.errors import Notice
 from propensa.result.diagnostics import PropensityFit, SampleCounts
-from propensa.result.estimate import Effect, Estimate, Headline, Sensitivity, Subgroup
+from propensa.result.estimate import Effect, Estimate, Headline, Periods, Sensitivity, Subgroup
 from propensa.result.explanation import Explanation
 from propensa.result.figures import (
     Never,
@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 
 class OutcomeResult(BaseModel):
     column: Public[str] = Field(description="The outcome.")
+    role: Public[str] = Field("outcome", description="`outcome`, or `placebo`, which has no headline.")
     kind: Public[str | None] = optional("`continuous` or `binary`.")
     event: Public[str | None] = optional("Binary outcomes: the value that counts as the event.")
     error: Notice | None = optional("Why the outcome has no estimate.")
@@ -29,8 +30,13 @@ class OutcomeResult(BaseModel):
     estimates: list[Estimate] = several("One entry a method, in the spec's order.")
     sensitivity: Never[Sensitivity | None] = optional("Of the plain regression on treatment and covariates.")
     subgroups: list[Subgroup] = several("One entry a subgroup column.")
+    periods: Periods | None = optional("With `period`.")
     explanation: Explanation | None = optional("With `explain`.")
     warnings: list[Notice] = several("About this outcome.")
+
+    @property
+    def splits(self) -> list[Subgroup]:
+        return [*self.subgroups, *filter(None, [self.periods])]
 
 
 class Provenance(BaseModel):

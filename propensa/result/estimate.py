@@ -38,9 +38,7 @@ class Effect(BaseModel):
     risk_ratio: Ratio | None = optional("Binary outcomes only.")
     odds_ratio: Ratio | None = optional("Binary outcomes only; marginal, not conditional.")
     error_method: Public[str | None] = optional("How the standard error was found, such as `hc3` or `matched_sets`.")
-    degrees_of_freedom: Annotated[Figure, Kind.COUNT] = optional(
-        "Of the t distribution behind the interval; null for the normal."
-    )
+    degrees_of_freedom: Spread = optional("Of the t distribution behind the interval; null for the normal.")
 
 
 class IndividualEffects(Distribution):
@@ -87,6 +85,9 @@ class Estimate(Effect):
     name: Public[str] = Field(description="The method's name in the spec.")
     method: Public[str] = Field(description="The method's type.")
     estimand: Public[str] = Field(description="`att`, `ate`, `atc` or `ato`.")
+    bounds: Interval | None = optional(
+        "Where the arms lose outcomes unevenly: the effect if those lost were the best, or the worst (Lee)."
+    )
     population: Public[str] = Field(
         "all", description="`all` target rows, only those `matched`, or those in the `common_support`."
     )
@@ -97,7 +98,9 @@ class Estimate(Effect):
     effect_size: EffectSize | None = optional("The estimate on the scales that education research uses.")
     sensitivity: Sensitivity | None = optional("To hidden confounding.")
     used: ArmCounts | None = optional("Rows with positive weight.")
-    outcome_exceptions: Never[int | None] = optional("As a balance row's `exceptions`, for a continuous outcome.")
+    outcome_exceptions: Never[int | None] = optional(
+        "As a balance row's `exceptions`. If binary: the fewest events or non-events in an arm."
+    )
     unmatched: ArmCounts | None = optional("Rows with no weight.")
     effective_sample_size: Annotated[ArmFigures | None, Kind.COUNT] = optional(
         "Equally weighted rows that each arm is worth."
@@ -156,3 +159,15 @@ class Subgroup(BaseModel):
     column: Public[str] = Field(description="The column that divides the rows.")
     levels: list[SubgroupLevel] = several("One entry a level.")
     tests: list[SubgroupTest] = several("One test a method.")
+
+
+class Trend(Effect):
+    """The change in the first method's effect from one term to the next."""
+
+    name: Public[str] = Field(description="The method's name.")
+
+
+class Periods(Subgroup):
+    """Each term's effect, earliest first. The outcome's own `estimates` pool them."""
+
+    trend: Trend | None = optional("Null with fewer than two terms that have 10 rows used in each arm.")

@@ -10,6 +10,7 @@ from propensa.errors import Notice
 
 MISSING = "(missing)"  # the level of rows with a gap
 PRESENT = "(present)"  # the other level of a numeric covariate's indicator
+TAKE_UP = " (take-up)"  # ends the name of the covariate that stands for a column's groups
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Covariate:
     name: str
     values: Floats  # the numbers with gaps filled, or positions in `levels`
     levels: tuple[str, ...] | None = None  # None for a number
+    gaps: Bools | None = None  # where a number's value was filled or imputed
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Sample:
     scale: Floats
     covariates: tuple[Covariate, ...]
     cluster: Ints | None = None  # 0 to G - 1, each present
+    students: Ints | None = None  # from 0, where some have several rows
+    stratum: Ints | None = None  # matches stay within it
     codes: dict[str, Ints] = field(default_factory=dict)  # level codes of each `exact` column
     given_score: Floats | None = None  # the user's own propensity scores
     warnings: tuple[Notice, ...] = ()

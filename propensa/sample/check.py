@@ -4,6 +4,7 @@ from propensa.errors import InputError
 from propensa.sample import check_columns
 from propensa.sample.coding import settle_blanks
 from propensa.sample.names import resolve_names
+from propensa.sample.periods import in_time_order
 from propensa.spec import Spec
 from propensa.table.profile import ColumnProfile, TableProfile
 
@@ -34,6 +35,9 @@ def check_cells(spec: Spec, columns: dict[str, ColumnProfile], rows: int) -> Non
         check_columns.check_covariate(columns[name], spec.is_categorical(name), rows, f"/covariates/{i}")
     for i, name in enumerate(spec.subgroups):
         check_columns.check_subgroup(columns[name], f"/subgroups/{i}")
+    if spec.period:
+        check_columns.check_subgroup(column := columns[spec.period.column], "/period/column")
+        in_time_order(spec.period, [entry.value for entry in column.values or []])
     if spec.propensity.model == "column":
         check_columns.check_scores(columns[spec.propensity.column])
 
@@ -48,7 +52,11 @@ def _check_roles(spec: Spec, names: dict[str, str]) -> None:
             raise refuse(outcome.column, "is the treatment, so it cannot be an outcome.", f"/outcomes/{i}")
         if any((names[o.column], o.event) == (names[outcome.column], outcome.event) for o in spec.outcomes[:i]):
             raise refuse(outcome.column, "is listed twice as an outcome. Remove one.", f"/outcomes/{i}")
-    for field, column in (("id_column", spec.id_column), ("cluster", spec.cluster)):
+    for field, column in (
+        ("id_column", spec.id_column),
+        ("cluster", spec.cluster),
+        ("period", spec.period and spec.period.column),
+    ):
         if column and (role := roles.get(names[column])):
             raise refuse(column, f"is {role}, so it cannot be the '{field}'.", f"/{field}")
     if spec.id_column:

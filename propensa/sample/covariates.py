@@ -1,5 +1,7 @@
 """Covariates within one set of rows: gaps filled, rare levels pooled, useless ones named."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from propensa.arrays import Bools, Floats, Ints
@@ -8,25 +10,33 @@ from propensa.sample.arrays import MISSING, PRESENT, Covariate
 from propensa.sample.cells import Levels
 
 RARE_ROWS = 5  # a level with fewer rows cannot be balanced on its own
-BAND_ROWS = 20  # a level needs this many for its treated share to mean something
-BANDS = 10
+MANY_LEVELS = 30  # past this, only large levels get a term each, and `groups` adjusts for all of them
+LARGE_ROWS, LARGE_SHARE = 50, 0.01
 
 
 def encode_covariate(
-    name: str, column: Floats | Levels, index: Ints, treated: Bools, warnings: list[Notice]
+    name: str,
+    column: Floats | Levels,
+    index: Ints,
+    treated: Bools,
+    warnings: list[Notice],
+    imputed: Bools | None = None,
 ) -> list[Covariate]:
     """No entry for a constant; two for a number with gaps. `treated` is over the rows of `index`, which ascends."""
     if isinstance(column, Levels):
         codes = column.codes[index]
         gaps = codes < 0
-        parts = [_category(name, np.where(gaps, len(column.labels), codes), column.labels, treated, warnings)]
+        parts = [_category(name, np.where(gaps, len(column.labels), codes), column.labels, warnings)]
     else:
         values = column if len(index) == len(column) else column[index]
         gaps = np.isnan(values)
         parts = _number(name, values, gaps)
+        unseen = gaps if imputed is None else imputed[index]
+        if parts and unseen.any():
+            parts[0] = replace(parts[0], gaps=unseen)
     parts = [part for part in parts if part.values.min() < part.values.max()]
     for part in parts:
-        _refuse_if_separating(part, treated)
+        refuse_if_separating(part, treated)
     if parts and gaps.any():
         _warn_if_gaps_decide(name, gaps, treated, warnings)
     return parts
@@ -51,38 +61,24 @@ def is_two_valued(values: Floats, low: float, high: float) -> bool:
     return all(((part == low) | (part == high)).all() for part in (values[:64], values))
 
 
-def _category(name: str, codes: Ints, labels: list[str], treated: Bools, warnings: list[Notice]) -> Covariate:
+def _category(name: str, codes: Ints, labels: list[str], warnings: list[Notice]) -> Covariate:
     labels = [*labels, MISSING]
     counts = np.bincount(codes, minlength=len(labels))
-    # Bounded by what the rows can support, and so that one column's dummies stay under about 400 MB.
-    most = int(np.clip(min(len(codes) / 25, 5e7 / len(codes)), 30, 200))
-    largest = np.argsort(-counts, kind="stable")[:most]
-    kept = np.zeros(len(labels), dtype=bool)
-    kept[largest[counts[largest] >= RARE_ROWS]] = True
+    many = np.count_nonzero(counts) > MANY_LEVELS
+    kept = counts >= (max(LARGE_ROWS, LARGE_SHARE * len(codes)) if many else RARE_ROWS)
     pooled = ~kept & (counts > 0)
     if pooled.sum() < 2:
         kept, pooled = counts > 0, np.zeros_like(pooled)
     names = [labels[level] for level in np.flatnonzero(kept)]
-    recode = np.cumsum(kept) - 1
-    for label, members in _pools(pooled, counts, np.bincount(codes[treated], minlength=len(labels))):
-        recode[members] = len(names)
-        names.append(label)
+    recode = np.where(kept, np.cumsum(kept) - 1, len(names))
     if pooled.any():
-        message = f"'{name}' has {pooled.sum()} rare levels, with {counts[pooled].sum()} rows. They were pooled."
+        names.append("(other)")
+        message = f"'{name}' has {pooled.sum()} rare levels, with {counts[pooled].sum()} rows. They share one term."
         warnings.append(Notice(code="levels_pooled", message=message, columns=[name]))
     return Covariate(name, recode[codes].astype(float), tuple(names))
 
 
-def _pools(pooled: Bools, counts: Ints, treated_counts: Ints) -> list[tuple[str, Ints]]:
-    """Sizeable levels join others with a like treated share, which keeps their confounding in the model."""
-    sizeable = np.flatnonzero(pooled & (counts >= BAND_ROWS))
-    by_share = sizeable[np.argsort(treated_counts[sizeable] / counts[sizeable], kind="stable")]
-    pools = [(f"(other {i + 1})", band) for i, band in enumerate(np.array_split(by_share, BANDS))]
-    pools.append(("(other)", np.flatnonzero(pooled & (counts < BAND_ROWS))))
-    return [(label, members) for label, members in pools if len(members)]
-
-
-def _refuse_if_separating(covariate: Covariate, treated: Bools) -> None:
+def refuse_if_separating(covariate: Covariate, treated: Bools) -> None:
     def separates(rows: slice) -> bool:
         values, arm = covariate.values[rows], treated[rows]
         ones, zeros = values[arm], values[~arm]
@@ -94,12 +90,27 @@ def _refuse_if_separating(covariate: Covariate, treated: Bools) -> None:
 
     # Overlap among the first rows is overlap.
     if separates(slice(1000)) and separates(slice(None)):
-        raise InputError(
-            "no_overlap",
-            f"'{covariate.name}' alone tells treated from control rows, so no two are comparable. "
-            "If it copies or follows from the treatment, remove it from 'covariates'.",
-            columns=[covariate.name],
+        raise InputError("no_overlap", _why_separated(covariate, treated), columns=[covariate.name])
+
+
+def _why_separated(covariate: Covariate, treated: Bools) -> str:
+    values = covariate.values
+    if covariate.levels:  # years, perhaps
+        values = np.array([float(level) if level.isdecimal() else np.nan for level in covariate.levels])[
+            values.astype(int)
+        ]
+    lower, upper = sorted((values[arm] for arm in (treated, ~treated)), key=np.min)
+    if not (lower.max() < upper.min() and np.ptp(lower) and np.ptp(upper)):
+        return (
+            f"'{covariate.name}' alone tells treated from control rows, so no two are comparable. If it only records "
+            "the treatment, remove it from 'covariates'. If it decided who took part, leaving it out would make the "
+            "answer wrong."
         )
+    return (
+        f"A threshold in '{covariate.name}', between {lower.max():.7g} and {upper.min():.7g}, decides who took part, "
+        "so no two students are comparable. Leaving the column out would make the answer wrong. Only those near the "
+        "threshold can be compared, by a regression discontinuity."
+    )
 
 
 def _warn_if_gaps_decide(name: str, gaps: Bools, treated: Bools, warnings: list[Notice]) -> None:

@@ -1,10 +1,13 @@
 """Finds the spec's columns among the table's."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from propensa.errors import InputError, listed
 from propensa.spec import Spec
+
+FEWEST_LEFT_OUT, MOST_LEFT_OUT, LEFT_OUT_CELLS = 10, 200, 20_000_000  # about half a second to read
 
 
 def mentions(spec: Spec) -> Iterator[tuple[str, str]]:
@@ -17,6 +20,8 @@ def mentions(spec: Spec) -> Iterator[tuple[str, str]]:
     for field in ("id_column", "cluster", "benchmark"):
         if getattr(spec, field) is not None:
             yield getattr(spec, field), f"/{field}"
+    if spec.period:
+        yield spec.period.column, "/period/column"
     if spec.propensity.model == "column":
         yield spec.propensity.column, "/propensity/column"
     for i, method in enumerate(spec.methods or []):
@@ -44,6 +49,13 @@ def resolve_names(spec: Spec, names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def needed_columns(spec: Spec, names: Sequence[str]) -> list[str]:
+def left_out_columns(spec: Spec, names: Sequence[str], rows: int) -> list[str]:
+    """The first of the columns that the spec does not name: as many as can be looked at for a small, fixed cost."""
+    named, counts = set(resolve_names(spec, names).values()), Counter(names)
+    most = min(max(LEFT_OUT_CELLS // max(rows, 1), FEWEST_LEFT_OUT), MOST_LEFT_OUT)
+    return [name for name in names if name and name not in named and counts[name] == 1][:most]
+
+
+def needed_columns(spec: Spec, names: Sequence[str], rows: int) -> list[str]:
     """The table's columns that the analysis reads."""
-    return list(dict.fromkeys(resolve_names(spec, names).values()))
+    return [*dict.fromkeys(resolve_names(spec, names).values()), *left_out_columns(spec, names, rows)]

@@ -1,6 +1,8 @@
 """Reads each column of the table in the role that the spec gives it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -8,14 +10,18 @@ import pyarrow as pa
 from propensa.arrays import Bools, Floats, Ints
 from propensa.errors import InputError, Notice, listed
 from propensa.run import Run
-from propensa.sample.cells import Levels, is_quantity, numbers
+from propensa.sample.cells import Levels, as_covariate, numbers
 from propensa.sample.check import check_cells, check_spec_columns
 from propensa.sample.check_columns import check_outcome
 from propensa.sample.coding import UNKNOWN, arm_values, event_values
-from propensa.sample.names import resolve_names
+from propensa.sample.covariates import MANY_LEVELS
+from propensa.sample.groups import are_students
+from propensa.sample.names import left_out_columns, resolve_names
+from propensa.sample.periods import in_time_order
+from propensa.sample.repeats import repeated_rows
 from propensa.sample.where import chosen_rows
 from propensa.spec import Spec
-from propensa.spec.columns import OutcomeSpec, TreatmentSpec
+from propensa.spec.columns import OutcomeSpec, PeriodSpec, TreatmentSpec
 from propensa.table.describe import profile_table, retype
 from propensa.table.profile import ColumnProfile
 from propensa.table.values import value_key
@@ -27,6 +33,8 @@ class OutcomeColumn:
     y: Floats  # NaN for a gap
     event: str | None = None  # None for a continuous outcome
     error: Notice | None = None
+    role: str = "outcome"
+    filled_bias: float = 0.0  # that gaps in covariates may leave in its estimates
 
 
 @dataclass(frozen=True)
@@ -46,10 +54,22 @@ class Roles:
     students: Ints | None
     given_score: Floats | None
     warnings: list[Notice]
+    period: Levels | None  # in time order
+    groups: dict[str, Ints]  # columns within whose groups the arms may be compared
+    others: pa.Table  # columns that the spec leaves out, over the whole table
+    imputed: dict[str, Bools] = field(default_factory=dict)
 
     def eligible(self) -> Bools:
         """The rows that an outcome uses if they have it."""
         return ~np.any(list(self.exclusions.values()), axis=0)
+
+    def lacks(self, covariates: Sequence[str]) -> Bools:
+        """The rows with a gap in any of them."""
+        columns = (
+            self.covariates[name] if name in self.covariates else Levels(self.groups[name], []) for name in covariates
+        )
+        gaps = (column.codes < 0 if isinstance(column, Levels) else np.isnan(column) for column in columns)
+        return reduce(np.logical_or, gaps, np.zeros(len(self.rows), bool))
 
 
 def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
@@ -67,11 +87,13 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
         exclusions["missing_score"] = np.isnan(given_score)
 
     cluster = Levels.of(table[spec.cluster]).codes if spec.cluster else None
-    warnings = _filters_on_outcomes(spec, resolve_names(spec, whole.column_names))
+    names = resolve_names(spec, whole.column_names)
+    warnings = _filters_on_outcomes(spec, names)
     warnings += _blanks(spec.treatment, settled.treatment, int(blank.sum()), treated_values[0])
     outcomes = []
     for i, (given, outcome) in enumerate(zip(spec.outcomes, settled.outcomes, strict=True)):
-        outcomes.append(found := _outcome(outcome, table[outcome.column], profiles[outcome.column], f"/outcomes/{i}"))
+        found = _outcome(outcome, table[outcome.column], profiles[outcome.column], f"/outcomes/{i}")
+        outcomes.append(replace(found, role=outcome.role))
         if found.event is not None:
             notices = _blanks(given, outcome, table[outcome.column].null_count, found.event)
             warnings += [notice for notice in notices if notice not in warnings]
@@ -80,26 +102,70 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
         warnings.append(Notice(code="missing_cluster", message=message, columns=[spec.cluster]))
     id_column = spec.id_column
     repeats = id_column and len(rows) - (profiles[id_column].missing or 0) > (profiles[id_column].distinct or 0)
+    students = Levels.of(table[id_column], fold_case=False).codes if repeats else None
+    covariates = {
+        name: as_covariate(table[name], spec.is_categorical(name) or profiles[name].categorical, name)
+        for name in spec.covariates
+    }
+    groups = {}
+    if spec.cluster and cluster is not None:
+        if not id_column and are_students(spec.cluster, cluster, list(covariates.values())):
+            students = cluster
+        elif names[spec.cluster] != names.get(id_column or ""):
+            groups[spec.cluster] = cluster
+    # A pooled effect adjusts for whatever it is split by.
+    subgroups = {name: Levels.of(table[name]) for name in spec.subgroups}
+    covariates |= {
+        name: levels for name, levels in subgroups.items() if names[name] not in map(names.get, spec.covariates)
+    }
+    period = _in_time(spec.period, Levels.of(table[spec.period.column])) if spec.period else None
+    if spec.period and period:
+        covariates = {name: each for name, each in covariates.items() if names[name] != names[spec.period.column]}
+        covariates[spec.period.column] = period
+    groups |= {
+        name: each.codes
+        for name, each in covariates.items()
+        if isinstance(each, Levels) and len(each.labels) > MANY_LEVELS
+    }
+    others = whole.select(left_out_columns(spec, whole.column_names, len(whole)))
+    if (
+        students is None
+        and not id_column
+        and all((profiles[name].distinct or 0) < 0.98 * len(rows) for name in spec.covariates)
+    ):
+        before = [each.codes if isinstance(each, Levels) else each for each in covariates.values()]
+        before += [each for each in (cluster, given_score) if each is not None]
+        unused = (Levels.of(column, fold_case=False).codes[rows] for column in others.columns)
+        copies = repeated_rows([*before, levels.codes], [outcome.y for outcome in outcomes], unused)
+        exclusions["repeated_row"] = copies
+        message = (
+            f"{copies.sum()} rows repeat another in every column analysed, as after a "
+            "join. Each counts once. If they are different students, set 'id_column'."
+        )
+        warnings += [Notice(code="repeated_rows", message=message)] * bool(copies.any())
     return Roles(
         table_rows=len(whole),
         rows=rows,
-        ids=whole[resolve_names(spec, whole.column_names)[id_column]] if id_column else None,
+        ids=whole[names[id_column]] if id_column else None,
         treated=treated,
         exclusions=exclusions,
         outcomes=outcomes,
-        covariates={
-            name: numbers(table[name])
-            if is_quantity(table[name]) and not (spec.is_categorical(name) or profiles[name].categorical)
-            else Levels.of(table[name])
-            for name in spec.covariates
-        },
+        covariates=covariates,
         exact={name: Levels.of(table[name]).codes + 1 for name in spec.exact_columns()},
-        subgroups={name: Levels.of(table[name]) for name in spec.subgroups},
+        subgroups=subgroups,
         cluster=cluster,
-        students=Levels.of(table[id_column], fold_case=False).codes if repeats else None,
+        students=students,
         given_score=given_score,
         warnings=warnings,
+        period=period,
+        groups=groups,
+        others=others,
     )
+
+
+def _in_time(period: PeriodSpec, levels: Levels) -> Levels:
+    labels = in_time_order(period, levels.labels)
+    return Levels(np.array([*map(labels.index, levels.labels), -1])[levels.codes], labels)
 
 
 def _blanks(

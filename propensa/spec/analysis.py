@@ -1,11 +1,11 @@
 """The spec as a whole."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
-from propensa.spec.columns import Filter, OutcomeSpec, TreatmentSpec
+from propensa.spec.columns import Filter, OutcomeSpec, PeriodSpec, TreatmentSpec
 from propensa.spec.fields import Column, Strict
 from propensa.spec.methods import DoublyRobust, Estimand, Matching, Method, Weighting
 from propensa.spec.propensity import EnsemblePropensity, PropensitySpec
@@ -48,6 +48,14 @@ class Spec(Strict):
     subgroups: list[Column] = Field(
         default_factory=list, max_length=20, description="Columns whose levels each get their own estimates."
     )
+    period: PeriodSpec | None = Field(
+        None, description="Compare students within their term, and give each term's effect."
+    )
+    missing_covariates: Literal["auto", "impute", "indicator", "drop"] = Field(
+        "auto",
+        description="Gaps in covariates. `auto` learns from the rows that have those that matter, and fills the rest; "
+        "`impute` is multiple imputation; `indicator` fills every gap and marks it; `drop` leaves such rows out.",
+    )
     benchmark: Column | None = Field(
         None, description="The covariate that hidden confounding is compared with; by default the strongest."
     )
@@ -58,6 +66,13 @@ class Spec(Strict):
     @classmethod
     def _ensemble_unless_named(cls, propensity: Any) -> Any:
         return {"model": "ensemble", **propensity} if isinstance(propensity, dict) else propensity
+
+    @field_validator("outcomes")
+    @classmethod
+    def _not_all_placebos(cls, outcomes: list[OutcomeSpec]) -> list[OutcomeSpec]:
+        if all(outcome.role == "placebo" for outcome in outcomes):
+            raise ValueError("every entry is a placebo; add the outcome that the treatment should change")
+        return outcomes
 
     @classmethod
     def from_request(cls, body: Mapping[str, Any]) -> Self:
@@ -76,6 +91,10 @@ class Spec(Strict):
 
     def is_categorical(self, covariate: str) -> bool:
         return covariate.strip().casefold() in {name.strip().casefold() for name in self.categorical}
+
+    def split_columns(self) -> list[str]:
+        """Those whose levels each get their own estimates."""
+        return [*self.subgroups, *([self.period.column] if self.period else [])]
 
     def exact_columns(self) -> list[str]:
         return [name for method in self.methods or [] if method.type == "matching" for name in method.exact]

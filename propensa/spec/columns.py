@@ -1,4 +1,4 @@
-"""The spec's treatment, outcomes and filters."""
+"""The spec's treatment, outcomes, period and filters."""
 
 from typing import Literal, Self
 
@@ -37,6 +37,20 @@ class OutcomeSpec(Strict):
         None,
         description="What a row with no value is. By default `no_event` if the column holds one value besides its "
         "blanks, else `exclude`.",
+    )
+    role: Literal["outcome", "placebo"] = Field(
+        "outcome",
+        description="A `placebo` came before the treatment. It is no finding, and an effect on it makes the "
+        "others unreliable.",
+    )
+
+
+class PeriodSpec(Strict):
+    """The term of each row."""
+
+    column: Column = Field(description="The column that names the term.", examples=["term"])
+    order: list[Value] = Field(
+        default_factory=list, max_length=1000, description="The terms, earliest first, if their names do not show it."
     )
 
 

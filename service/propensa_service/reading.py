@@ -43,6 +43,7 @@ class Placed:
     def place(self) -> dict[str, str | None]:
         return {
             "outcome": self.outcome.column,
+            "role": self.outcome.role,
             "event": self.outcome.event,
             "subgroup": self.subgroup,
             "subgroup_level": self.level.level if self.level else None,
@@ -54,9 +55,9 @@ class Placed:
 def placed_estimates(result: Result) -> Iterator[Placed]:
     methods = result.provenance.spec.planned_methods()
     for outcome in result.outcomes:
-        levels = [(subgroup.column, level) for subgroup in outcome.subgroups for level in subgroup.levels]
+        levels = [(subgroup.column, level) for subgroup in outcome.splits for level in subgroup.levels]
         for subgroup, level in [(None, None), *levels]:
             estimates = {estimate.name: estimate for estimate in (level or outcome).estimates}
             for method in methods:
-                headline = level is None and method is methods[0]
+                headline = level is None and method is methods[0] and outcome.role == "outcome"
                 yield Placed(outcome, subgroup, level, method, estimates.get(method.name or ""), headline)

@@ -28,7 +28,8 @@ def test_the_test_of_levels_finds_a_true_difference():
 
 
 def test_levels_without_an_estimate_say_why_while_the_rest_answer():
-    frame = FRAME.assign(section=FRAME.index % 30, campus=np.where(FRAME.index % 30, "main", "annex"))
+    frame = FRAME.assign(section=FRAME.index % 30, campus=np.where(FRAME.index % 30 > 1, "main", "annex"))
+    frame.loc[frame.section < 2, "tutored"] = frame.section
     frame.loc[(frame.tutored == 0) & (frame.section > 27), "campus"] = "online"
     levels = outcome(frame, subgroups=["campus"], cluster="section").subgroups[0].levels
     errors = {level.level: level.error and level.error.code for level in levels}
@@ -52,4 +53,4 @@ def test_methods_that_disagree_are_reported():
     methods = [{"type": "outcome_model", "learner": "ols"}, {"type": "doubly_robust"}]
     frame["tutored"] = (np.random.default_rng(3).random(4000) < np.where(frame.a.abs() > 1, 0.6, 0.15)) * 1
     result = analysis(frame, quick=False, methods=methods).result
-    assert "methods_disagree" in codes(result.outcomes[0]) and "disagree" in result.summary
+    assert "methods_disagree" in codes(result.outcomes[0]) and not result.outcomes[0].headline.reliable

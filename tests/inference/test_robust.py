@@ -10,6 +10,8 @@ from tests.support.studies import analysis, codes, figures, outcome, refusal, st
 
 FRAME = students(900)
 MODEL = "gpa ~ tutored + a + b + major"
+# Whole sections are treated, so that nothing is compared within them.
+SECTIONS = FRAME.sort_values("tutored", kind="stable", ignore_index=True)
 WEIGHTING = [{"type": "weighting", "truncate": {"upper": 0.95}}]
 
 
@@ -19,14 +21,14 @@ def weighted(frame, **fields):
 
 
 def test_many_clusters_get_the_sandwich():
-    found, frame = weighted(FRAME.assign(section=FRAME.index % 90), cluster="section")
+    found, frame = weighted(SECTIONS.assign(section=FRAME.index // 10), cluster="section")
     fit = smf.wls(MODEL, frame, weights=frame.w).fit(cov_type="cluster", cov_kwds={"groups": frame.section})
     assert figures(found) == pytest.approx([fit.params["tutored"], fit.bse["tutored"]])
     assert (found.estimates[0].error_method, found.sample.clusters) == ("cluster", 90)
 
 
 def test_few_clusters_get_the_jackknife_and_a_t_interval():
-    found, frame = weighted(FRAME.assign(section=FRAME.index % 12), cluster="section")
+    found, frame = weighted(SECTIONS.assign(section=FRAME.index % 6 + 6 * SECTIONS.tutored), cluster="section")
     (estimate,) = found.estimates
     rests = [frame[frame.section != section] for section in range(12)]
     shifts = np.array([smf.wls(MODEL, r, weights=r.w).fit().params["tutored"] for r in rests]) - estimate.estimate

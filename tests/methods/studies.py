@@ -9,7 +9,8 @@ from propensa.pipeline.analysis import run_analysis
 from propensa.run import Run
 from propensa.sample.roles import read_roles
 from propensa.spec import Spec
-from propensa.studies.two_arms.run_methods import run_methods
+from propensa.studies.missing.selection import Selection
+from propensa.studies.two_arms.run_methods import Question, run_methods
 from propensa.studies.two_arms.study import Study
 from propensa.table.frame import from_frame
 
@@ -54,8 +55,14 @@ def output_of(table, method, weights=None, threads=1, **fields):
     spec, run = spec_of(method, **fields), Run(threads=threads)
     roles = read_roles(from_frame(table, list(table)), spec, run)
     with threadpool_limits(1):
-        rows = Study(roles, np.arange(len(table)), spec, run, None if weights is None else np.asarray(weights, float))
-        return run_methods(rows, rows.outcome(roles.outcomes[0]), None, spec.planned_methods(), run)[0]
+        rows = Study(
+            roles,
+            Selection.of(roles, roles.outcomes[0]),
+            spec,
+            run,
+            None if weights is None else np.asarray(weights, float),
+        )
+        return run_methods(Question(rows, roles.outcomes[0], None), spec.planned_methods(), run)[0]
 
 
 def model(learner, **options):

@@ -126,7 +126,9 @@ def test_whole_number_weights_at_any_scale_give_the_estimate_and_balance_of_repe
     table, fields = study(400), {"estimand": estimand, "propensity": TRUE_SCORE}
     counts = np.where(table.a > 0.5, 4, 1)
     weighted, rescaled = (output_of(table, METHODS[name], counts * by, **fields).estimate for by in (1, 0.037))
-    repeated = output_of(table.loc[table.index.repeat(counts)], METHODS[name], **fields).estimate
+    repeated = output_of(
+        table.loc[table.index.repeat(counts)].assign(id=range(counts.sum())), METHODS[name], **fields
+    ).estimate
     assert figures(rescaled) == pytest.approx(figures(weighted))
     # Trees take a repeated row for more evidence, so they only come near.
     slack = 2 * weighted.std_error if name in SAMPLED else 1e-8

@@ -60,7 +60,8 @@ def test_shuffled_rows_and_another_thread_count_change_nothing(students, outcome
     assert again.explanation == outcome.explanation
 
 
-def test_distributions_count_gaps_and_leave_out_the_values_that_filled_them(students, outcome):
+def test_distributions_count_gaps_and_leave_out_the_values_that_filled_them(students):
+    outcome = analyze(students, SPEC | {"missing_covariates": "indicator"}).outcomes[0]
     sat, first, major = outcome.explanation.covariates
     treated = students[students.tutoring]
     assert (sat.treated.mean, sat.treated.sd) == pytest.approx((treated.sat.mean(), treated.sat.std()))

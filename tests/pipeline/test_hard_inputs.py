@@ -85,7 +85,7 @@ def test_rare_treatments_get_the_right_sign_by_default(estimand, intercept, sele
     found = outcome(students(6000, intercept=intercept, selection=selection), quick=False, estimand=estimand)
     assert found.unadjusted.estimate < 0
     assert all(estimate.estimate > 0 for estimate in found.estimates)
-    assert "limited_overlap" in codes(found)
+    assert ("limited_overlap" in codes(found)) == (selection > 1)
 
 
 def test_with_more_treated_than_controls_matching_says_whom_it_describes():
@@ -135,7 +135,7 @@ def test_an_id_or_free_text_is_refused_as_a_covariate(column):
 
 
 def test_constant_and_duplicated_covariates_are_dropped_and_change_nothing():
-    frame = FRAME.assign(year=2026, twin=FRAME.a, rescaled=3 * FRAME.b + 1)
+    frame = FRAME.drop(columns="passed").assign(year=2026, twin=FRAME.a, rescaled=3 * FRAME.b + 1)
     found = outcome(frame, quick=False, covariates=["a", "b", "year", "major", "twin", "rescaled"])
     assert {w.code: w.columns for w in found.warnings} == {
         "constant_covariate": ["year"],
@@ -195,7 +195,7 @@ def test_each_outcome_has_its_own_rows(clean):
     found = analysis(frame, outcomes=[{"column": "gpa"}, {"column": "later"}])
     first, second = found.result.outcomes
     assert figures(first) == clean
-    assert figures(second) == figures(outcome(FRAME[100:]))
+    assert figures(second) == figures(outcome(frame, outcomes=[{"column": "later"}]))
     rows = found.rows.to_pandas()
     assert rows.row.tolist() == 2 * list(range(1, 601))
     assert rows.excluded.notna().tolist() == [False] * 600 + [True] * 100 + [False] * 500

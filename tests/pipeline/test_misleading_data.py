@@ -82,7 +82,7 @@ def test_the_summary_tells_of_lost_outcomes():
     assert "outcomes_missing" not in codes(analyse(table).outcomes[0])
     result = analyse(table.assign(y=table.y.mask(table.t & (table.y < 0.5))))
     assert "outcomes_missing" in codes(result.outcomes[0])
-    assert "of those with a known 'y'" in result.summary and "Many students have no 'y'" in result.summary
+    assert f"For the {table.t.sum()} students" in result.summary and "More of one group lack 'y'" in result.summary
 
 
 def test_repeated_students_are_called_records_whatever_the_order_of_the_rows():

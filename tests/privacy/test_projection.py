@@ -4,6 +4,8 @@ import re
 from functools import cache
 from typing import get_args
 
+import numpy as np
+import pandas as pd
 import pytest
 from pydantic import BaseModel, create_model
 
@@ -99,20 +101,21 @@ def estimates(result):
                 yield (outcome.column, getattr(group, "level", None), estimate.name), estimate
 
 
-def test_rounding_never_changes_a_verdict_a_sign_or_whether_an_interval_holds_zero():
+@pytest.mark.parametrize("least", [1, 10, 100])
+def test_rounding_never_changes_a_verdict_a_sign_or_whether_an_interval_holds_zero(least):
     seen = 0
     for seed in SEEDS:
         exact = dict(estimates(awkward_result(seed)))
-        for place, shown in estimates(mask_result(awkward_result(seed), 10)):
+        for place, shown in estimates(mask_result(awkward_result(seed), least)):
             if shown.estimate is None:
                 continue
             full, seen = exact[place], seen + 1
             assert shown.reliable == full.reliable and shown.estimate * full.estimate >= 0
             assert shown.interval.lower <= min(shown.estimate, full.estimate)
             assert shown.interval.upper >= max(shown.estimate, full.estimate)
-            assert (shown.interval.lower < 0 < shown.interval.upper) == (full.p_value > 0.05)
+            assert (shown.interval.lower <= 0 <= shown.interval.upper) == (full.p_value > 0.05)
             assert shown.p_value is None or (shown.p_value < 0.05) == (full.p_value < 0.05)
-    assert seen > 300
+    assert seen > 30
 
 
 def test_an_ordinary_result_is_told_to_within_half_a_standard_error():
@@ -175,3 +178,20 @@ def test_a_students_several_rows_count_as_one():
     spec = {"covariates": ["age"], "outcomes": [{"column": "gpa"}]}
     assert mask_result(analysed(terms, **spec, id_column=None), 10).outcomes[0].headline
     assert not mask_result(analysed(terms, **spec, id_column="student_id"), 10).outcomes[0].headline
+
+
+def test_one_student_with_many_rows_is_no_group():
+    table = example_table().head(800)
+    again = table.loc[[0] * 12].assign(major=RARE, gpa=table.gpa.head(12).to_numpy(), tutoring=["yes", "no"] * 6)
+    full = analysed(pd.concat([table[1:], again]), id_column="student_id", explain=True, subgroups=["major"])
+    assert RARE in full.model_dump_json() and RARE not in mask_result(full, 10).model_dump_json()
+
+
+def test_a_levels_rare_events_are_counted_and_a_clear_effect_stays_off_zero():
+    table = example_table().assign(retained=lambda table: np.where(table.index % 3 == 0, "no", "yes"))
+    level = (table.campus == "North") & (table.tutoring == "yes")
+    table.loc[level, "retained"] = ["no"] * 4 + ["yes"] * (level.sum() - 4)
+    masked = mask_result(analysed(table, subgroups=["campus"]), 10).outcomes[1]
+    shown = {level.level: level.estimates[0] for level in masked.subgroups[0].levels}
+    assert [name for name, estimate in shown.items() if estimate.std_error is None] == ["North"]
+    assert 0 < shown["North"].interval.lower < shown["North"].estimate

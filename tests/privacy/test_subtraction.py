@@ -101,3 +101,28 @@ def test_the_one_student_whom_matching_left_out_is_not_the_mean_before_less_the_
         assert estimate.dropped == [] and estimate.unmatched.treated is None
     error = {who: np.sqrt(np.mean(np.square(each))) for who, each in errors.items()}
     assert error["analyst"] < 1e-9 and error["viewer"] >= error["guess"] - 1e-9
+
+
+def test_an_answer_without_one_student_seldom_shows_whether_they_had_a_rare_event():
+    moved = {True: [], False: []}
+    for seed in range(20):
+        table = students(1500, seed).assign(event=lambda table: (table.index % 4 == 0) * (1 - table.tutored))
+        treated = table.index[table.tutored == 1]
+        table.loc[treated[: 12 + seed], "event"] = 1
+        whole = both_copies(table, outcomes=[{"column": "event"}])["viewer"].outcomes[0].unadjusted
+        assert whole.risk_ratio is None
+        for had_it, student in ((True, treated[0]), (False, treated[-1])):
+            less = both_copies(table.drop(student), outcomes=[{"column": "event"}])["viewer"].outcomes[0].unadjusted
+            moved[had_it].append(less != whole)
+    assert np.mean(moved[True]) - np.mean(moved[False]) < 0.4
+
+
+def test_one_far_out_value_is_not_the_sd_times_the_root_of_the_size():
+    table = students(2000).assign(income=lambda table: 50 + 10 * np.sin(table.index))
+    table.loc[table.index[table.tutored == 1][0], "income"] = 7e6
+    rows = {
+        who: each.outcomes[0].estimates[0].balance[-1]
+        for who, each in both_copies(table, covariates=["a", "income"]).items()
+    }
+    assert rows["analyst"].sd_treated_before * table.tutored.sum() ** 0.5 == pytest.approx(7e6, rel=0.01)
+    assert rows["viewer"].suppressed and rows["viewer"].sd_treated_before is None

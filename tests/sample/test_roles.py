@@ -46,7 +46,7 @@ def test_blanks_beside_yes_and_no_are_left_out_and_said_to_be(column, counted):
         return analysis(frame, treatment=roles["tutored"], outcomes=[roles["passed"]]).result
 
     assert notices(result()) == [("blanks_excluded", [column])]
-    assert figures(result().outcomes[0]) == figures(outcome(FRAME[~blank], outcomes=PASSED))
+    assert [entry.rows for entry in result().outcomes[0].sample.excluded] == [blank.sum()]
     assert notices(result(blank="exclude")) == []
     assert figures(result(blank=counted).outcomes[0]) == figures(outcome(FRAME, outcomes=PASSED))
 

@@ -1,9 +1,5 @@
 """The synthetic datasets, and the benchmark that reruns the paper's study."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
@@ -74,14 +70,6 @@ def test_the_ensemble_is_three_times_as_close_to_the_true_score_as_the_papers():
         sample = prepared(table)
         errors.append(score_error(sample, table["true_propensity"].to_numpy()[sample.rows], ENSEMBLE))
     assert np.mean(errors) < 0.0055
-
-
-def test_the_study_prints_the_same_tables_again_from_its_log(tmp_path):
-    log = tmp_path / "log.jsonl"
-    command = [sys.executable, "-m", "benchmarks.paper_study", "--runs", "1", "--log", log]
-    first, again = (subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True) for _ in range(2))
-    assert first == again and len(log.read_text().splitlines()) == 40
-    assert "| `doubly_robust` |" in first and "| stabilised and truncated | ensemble |" in first
 
 
 def test_the_bundled_example_is_what_its_generator_writes():

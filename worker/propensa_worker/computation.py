@@ -19,8 +19,9 @@ from propensa_store.settings import Settings
 def _load(settings: Settings, lease: Lease, spec: Spec) -> tuple[pa.Table, str]:
     database = open_database(settings)
     dataset = datasets.get(database, lease.project, lease.dataset_id)
-    names = [column.name for column in TableProfile.model_validate_json(dataset.profile).columns]
-    numbers = sorted(map(names.index, needed_columns(spec, names)))
+    profile = TableProfile.model_validate_json(dataset.profile)
+    names = [column.name for column in profile.columns]
+    numbers = sorted(map(names.index, needed_columns(spec, names, profile.rows)))
     return parquet.join_columns(datasets.column_files(database, dataset.id, numbers)), dataset.sha256
 
 

@@ -37,8 +37,8 @@ def variable_by_arm(
 def covariates_by_arm(sample: Sample) -> list[ArmDistribution]:
     """One entry a column. A number's gaps are counted as a level, and the values that filled them are left out."""
     found = []
-    for name, (covariate, *indicators) in groupby(sample.covariates, lambda covariate: covariate.name):
-        gaps = indicators[0].values == 1 if indicators else None
+    for name, (covariate, *_) in groupby(sample.covariates, lambda covariate: covariate.name):
+        gaps = covariate.gaps
         seen = slice(None) if gaps is None else ~gaps
         described = variable_by_arm(name, covariate.values[seen], sample.treated[seen], covariate.levels)
         if gaps is not None:

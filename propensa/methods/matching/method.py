@@ -24,7 +24,8 @@ def match(sample: Sample, score: Floats, method: Matching, run: Run) -> Design:
     seeking = ~sample.treated if method.estimand == "atc" else sample.treated
     scaled = score if method.distance == "propensity" else logit(score)
     width = None if method.caliper is None else method.caliper * float(scaled.std(ddof=1))
-    stratum = crossed((sample.codes[name] for name in method.exact), len(sample))
+    always = [] if sample.stratum is None else [sample.stratum]
+    stratum = crossed([*(sample.codes[name] for name in method.exact), *always], len(sample))
     line = lay_out(scaled, seeking, stratum, np.inf if width is None else width)
     if not np.any(line.seekers.end > line.seekers.first):
         raise _no_matches(method, shared_stratum=bool(np.minimum(*arm_sizes(stratum, seeking)).any()))
@@ -129,7 +130,7 @@ def _arm_names(method: Matching) -> tuple[str, str]:
 
 def _no_matches(method: Matching, shared_stratum: bool) -> InputError:
     seekers, pool = _arm_names(method)
-    if not shared_stratum:
+    if not shared_stratum and method.exact:
         return InputError(
             "no_matches",
             f"No {seekers} share their values of {listed(method.exact)} with any {pool}. "

@@ -6,8 +6,8 @@ from propensa.arrays import Bools, Ints
 from propensa.diagnostics.balance import DENOMINATORS
 from propensa.diagnostics.distributions import distribution, histogram
 from propensa.diagnostics.effect_sizes import study_verdict
-from propensa.diagnostics.overlap import arm_counts, extreme_share
-from propensa.diagnostics.verdict import judge
+from propensa.diagnostics.overlap import arm_counts, extreme_share, safe_scores
+from propensa.diagnostics.verdict import Support, judge
 from propensa.inference.clusters import clusters_in_smaller_arm
 from propensa.inference.weights import effective_size
 from propensa.methods.design import Design
@@ -40,14 +40,29 @@ def describe_design(estimate: Estimate, study: Study, design: Design, groups: li
     estimate.baseline_equivalence = study_verdict(estimate.balance, adjusted=estimate.adjustment != "none")
 
 
-def judge_population(estimate: Estimate, study: Study, used: Bools) -> None:
+def judge_population(estimate: Estimate, study: Study, used: Bools, design: Design | None) -> None:
     target = target_rows(study.whole.sample.treated, estimate.estimand)
     dropped = target & (study.over_whole(used.astype(float)) == 0)
     kept_target = target_rows(study.kept.sample.treated, estimate.estimand)
     if dropped.any():
         estimate.population = "common_support" if used[kept_target].all() else "matched"
         estimate.dropped = study.balance.kept_and_dropped(target & ~dropped, dropped)
-    extreme = extreme_share(study.kept.score[kept_target], estimate.estimand)
     sample = study.kept.sample
-    clusters = None if sample.cluster is None else clusters_in_smaller_arm(sample.cluster[used], sample.treated[used])
-    judge(estimate, int(dropped.sum()), int(target.sum()), extreme, clusters)
+    # With no weights to favour the rows that overlap, a model for `ato` leans on all rows.
+    leaned_on = "ate" if estimate.estimand == "ato" and not design else estimate.estimand
+    limits = safe_scores(leaned_on, sample.treated.mean())
+    weights, arms = design.weights if design else sample.row_weights, (sample.treated, ~sample.treated)
+    students = np.arange(len(sample)) if sample.students is None else sample.students
+    sizes = [effective_size(np.bincount(students, weights * arm).astype(float)) for arm in arms]
+    support = Support(
+        sizes=(sizes[0], sizes[1]),
+        clusters=None
+        if sample.cluster is None
+        else clusters_in_smaller_arm(sample.cluster[used], sample.treated[used]),
+        dropped=int(dropped.sum()),
+        targets=int(target.sum()),
+        safe_scores=limits,
+        extreme_share=extreme_share(study.kept.score[kept_target], limits),
+        unrepresented=study.stand_ins(estimate.estimand)[1],
+    )
+    judge(estimate, support)

@@ -43,6 +43,7 @@ class EstimateRow(Place):
     estimate: Figure = optional("The effect; for a binary outcome, the risk difference.")
     std_error: Figure = optional("Its standard error.")
     interval: Interval | None = optional("Its 95% interval.")
+    bounds: Interval | None = optional("Where the arms lose outcomes unevenly: how far that could move the effect.")
     p_value: Figure = optional("Two-sided, against no effect.")
     treated: Count = optional("Treated rows in the sample or level.")
     control: Count = optional("Control rows in the sample or level.")

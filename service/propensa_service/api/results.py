@@ -31,6 +31,7 @@ class Place(BaseModel):
     subgroup_level: str | None = Field(description="The subgroup's level.")
     name: str = Field(description="The method's name in the spec.")
     method: str = Field(description="The method's type.")
+    role: str = Field(description="`outcome`, or `placebo`, whose effect is no finding.")
 
 
 class BalanceItem(BalanceRow, Place):

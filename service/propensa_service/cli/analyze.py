@@ -26,10 +26,15 @@ def analyze(
     control: Annotated[str | None, _option(ASK, "The value to compare with, if there are over two.")] = None,
     blank: Annotated[str | None, _option(ASK, "What a blank treatment is: control or exclude.")] = None,
     outcome: Annotated[Names, _option(ASK, "COLUMN, or COLUMN=EVENT for a binary outcome. Repeat for more.")] = None,
+    placebo: Annotated[
+        Names, _option(ASK, "An outcome from before the treatment, which should show no effect.")
+    ] = None,
     outcome_blank: Annotated[str | None, _option(ASK, "What a blank outcome is: no_event or exclude.")] = None,
     covariates: Annotated[Names, _option(ASK, "Columns measured before the treatment, with commas between.")] = None,
     categorical: Annotated[Names, _option(ASK, "Covariates whose numbers are codes.")] = None,
     subgroups: Annotated[Names, _option(ASK, "Columns whose levels each get their own estimates.")] = None,
+    period: Annotated[str | None, _option(ASK, "The term: students are compared within it.")] = None,
+    missing_covariates: Annotated[str | None, _option(ASK, "auto (default), impute, indicator or drop.")] = None,
     cluster: Annotated[str | None, _option(ASK, "Groups of rows that are not independent.")] = None,
     id_column: Annotated[str | None, _option(ASK, "Identifies a student.")] = None,
     estimand: Annotated[str | None, _option(ASK, "att (default), ate, atc or ato.")] = None,
@@ -66,9 +71,11 @@ def analyze(
             treatment=treatment,
             arms={"treated": treated, "control": control, "blank": blank},
             outcomes=outcome,
+            placebos=placebo,
             outcome_blank=outcome_blank,
             lists={"covariates": covariates, "categorical": categorical, "subgroups": subgroups},
             plain={"cluster": cluster, "id_column": id_column, "estimand": estimand, "seed": seed}
+            | {"period": period and {"column": period}, "missing_covariates": missing_covariates}
             | {"explain": explain or None, "propensity": propensity and {"model": propensity}},
             methods=methods,
         )

@@ -75,6 +75,7 @@ class Question:
     treatment: str | None
     arms: dict[str, str | None]
     outcomes: list[str] | None
+    placebos: list[str] | None
     outcome_blank: str | None
     lists: dict[str, list[str] | None]
     plain: dict[str, Any]
@@ -94,6 +95,10 @@ class Question:
             fields["treatment"] |= {name: value for name, value in self.arms.items() if value is not None}
         if self.outcomes:
             fields["outcomes"] = [_with_value(entry, "event", columns) for entry in self.outcomes]
+        if self.placebos and isinstance(fields.get("outcomes"), list):
+            fields["outcomes"] += [
+                _with_value(entry, "event", columns) | {"role": "placebo"} for entry in self.placebos
+            ]
         for outcome in fields["outcomes"] if self.outcome_blank and isinstance(fields.get("outcomes"), list) else []:
             if isinstance(outcome, dict):
                 outcome["blank"] = self.outcome_blank

@@ -85,13 +85,15 @@ def _outcome(outcome: OutcomeResult, balance: bool) -> Iterator[Text | Table]:
     sizes = f": {sample.treated:,} treated, {sample.control:,} control" if sample else ""
     sizes += "".join(f", {entry.rows:,} {entry.reason}" for entry in (sample.excluded if sample else []))
     unit = f" (effects in {scale.unit})" if scale.unit else ""
-    yield Text(printable(numbers.outcome_name(outcome) + sizes + unit), style="bold")
+    yield Text(
+        printable("Placebo " * (outcome.role == "placebo") + numbers.outcome_name(outcome) + sizes + unit), style="bold"
+    )
     if outcome.estimates:
         yield _estimates("Method", [(found.name, found) for found in outcome.estimates], scale)
     if balance and (balanced := [found for found in outcome.estimates if found.balance]):
         lines = [[line.label, *map(numbers.fixed, [line.before, *line.after])] for line in balance_lines(balanced)]
         yield _table(["SMD", "before", *(found.name for found in balanced)], lines)
-    for subgroup in outcome.subgroups:
+    for subgroup in outcome.splits:
         firsts = [(level.level, level.estimates[0]) for level in subgroup.levels if level.estimates]
         yield _estimates(printable(subgroup.column), firsts, scale)
         if subgroup.tests and (test := subgroup.tests[0]).p_value is not None:

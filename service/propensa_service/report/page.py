@@ -2,9 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from propensa.diagnostics.verdict import checks
+from propensa.diagnostics.verdict import checks, includes_zero
 from propensa.result import Estimate, OutcomeResult, Result
-from propensa.summary import includes_zero
 from propensa_service.report import figures, numbers, tables, words
 
 environment = Environment(
@@ -46,7 +45,7 @@ def _twins(result: Result) -> list[OutcomeResult | None]:
 
 def render(result: Result, title: str | None, min_cell: int) -> str:
     spec = result.provenance.spec
-    outcomes = [outcome.column for outcome in result.outcomes]
+    outcomes = [outcome.column for outcome in result.outcomes if outcome.role == "outcome"]
     subject = words.joined(outcomes) if len(outcomes) <= 3 else f"{len(outcomes)} outcomes"
     return environment.get_template("report.html").render(
         result=result,

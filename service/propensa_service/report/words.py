@@ -1,11 +1,12 @@
 """A spec's and a result's names in words, and the paragraph that describes the methods for a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from propensa.result import Estimate, OutcomeResult, Result
 from propensa.spec import Spec
 from propensa.spec.columns import Filter
 from propensa.spec.methods import Matching, Method, OutcomeModel, Weighting
+from propensa.spec.workload import IMPUTATIONS
 from propensa_service.report.numbers import outcome_name
 
 NAMES = {
@@ -22,6 +23,8 @@ NAMES = {
     "other_treatment": "in neither group",
     "missing_score": "with no propensity score",
     "missing_outcome": "with no outcome recorded",
+    "missing_covariate": "without a covariate that matters",
+    "repeated_row": "that repeat another row",
     "outside_common_support": "outside the common support",
     "satisfied_with_adjustment": "satisfied, with adjustment",
 }
@@ -119,30 +122,47 @@ def _method(method: Method, estimate: Estimate, estimand: str) -> str:
     return text + (f", with {ERRORS[estimate.error_method]}" if estimate.error_method in ERRORS else "")
 
 
+def _missing_data(spec: Spec, outcome: OutcomeResult) -> Iterator[str]:
+    reasons = {entry.reason for entry in outcome.sample.excluded} if outcome.sample else set()
+    if outcome.sample and outcome.sample.represented:
+        lacking = ["the outcome"] * ("missing_outcome" in reasons)
+        lacking += [name for each in outcome.warnings if each.code == "gaps_left_out" for name in each.columns]
+        yield f"Records with {joined(lacking)} were weighted to stand for those without, by inverse probability."
+    elif "missing_outcome" in reasons:
+        yield "So were those without the outcome."
+    yield {
+        "impute": f"Gaps in numeric covariates were imputed {IMPUTATIONS} times, and pooled by Rubin's rules.",
+        "drop": "Records with a gap in a covariate were excluded.",
+    }.get(spec.missing_covariates, "Any other gaps in covariates were handled by the missing-indicator method.")
+
+
 def methods_paragraph(result: Result) -> str:
     """From what ran for the first outcome with an answer, which may differ from what was asked."""
     spec = result.provenance.spec
     answered = [o for o in result.outcomes if any(found.estimate is not None for found in o.estimates)]
+    answered = [outcome for outcome in answered if outcome.role == "outcome"]
     if not answered:
         return ""
     outcome = answered[0]
     ran = [(m, e) for m, e in zip(spec.planned_methods(), outcome.estimates, strict=True) if e.estimate is not None]
     estimand = ran[0][1].estimand
     first, *others = (_method(method, estimate, estimand) for method, estimate in ran)
+    within = [name for warning in outcome.warnings if warning.code == "compared_within" for name in warning.columns]
     sentences = [
         f"We estimated {ESTIMANDS[estimand]} of {spec.treatment.column} on "
         f"{joined([outcome_name(each) for each in answered])}, adjusting for {joined(spec.covariates)}.",
         f"The analysis was limited to records where {joined([*map(condition, spec.where)])}." if spec.where else "",
-        "Records without the treatment or the outcome were excluded, and gaps in covariates were handled by the "
-        "missing-indicator method.",
+        "Records without the treatment were excluded.",
+        *_missing_data(spec, outcome),
+        f"Students were compared within {joined(within)}." if within else "",
         _scores(spec, outcome),
         "Records outside the scores' common support were dropped." if spec.common_support else "",
         f"The effect was estimated by {first}.",
         f"As a check, it was also estimated by {'; and by '.join(others)}." if others else "",
         f"Standard errors allow for clustering by {spec.cluster}." if spec.cluster else "",
         "Balance was assessed by standardised mean differences." if any(e.balance for _, e in ran) else "",
-        f"The analysis was repeated within each level of {joined(spec.subgroups)}, and the levels' effects were "
-        "compared by a Wald test." if spec.subgroups else "",
+        f"The analysis was repeated within each level of {joined(spec.split_columns())}, and the levels' effects were "
+        "compared by a Wald test." if spec.split_columns() else "",
         "Adjusted p-values follow Benjamini and Hochberg." if spec.subgroups or len(answered) > 1 else "",
         "A causal reading assumes that no unmeasured factor drives both treatment and outcome.",
         f"The analysis used Propensa {result.provenance.versions['propensa']} with seed {spec.seed}.",

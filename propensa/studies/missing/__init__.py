@@ -1,0 +1,1 @@
+"""Gaps in covariates, and students with no outcome."""
