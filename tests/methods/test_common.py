@@ -127,7 +127,7 @@ def test_whole_number_weights_at_any_scale_give_the_estimate_and_balance_of_repe
     counts = np.where(table.a > 0.5, 4, 1)
     weighted, rescaled = (output_of(table, METHODS[name], counts * by, **fields).estimate for by in (1, 0.037))
     repeated = output_of(
-        table.loc[table.index.repeat(counts)].assign(id=range(counts.sum())), METHODS[name], **fields
+        table.loc[table.index.repeat(counts)].assign(id=range(counts.sum())), METHODS[name], id_column="id", **fields
     ).estimate
     assert figures(rescaled) == pytest.approx(figures(weighted))
     # Trees take a repeated row for more evidence, so they only come near.

@@ -9,9 +9,7 @@ from propensa.arrays import Bools, Floats
 from propensa.inference.fit import fit_linear
 from propensa.inference.intervals import quantile
 from propensa.inference.joint import ARMS, JointEstimate
-from propensa.kernels.logistic import fit_logistic, log_odds
-from propensa.linear_algebra import weighted_gram
-from propensa.studies.missing.retention import FEWEST_LOST, with_squares
+from propensa.studies.missing.retention import FEWEST_LOST, fit_staying, with_squares
 
 # z-statistics of the gap in losses. The first is at 10%: a loss that goes unseen costs more than a wider interval.
 SUSPECTED, CLEAR = 1.645, 2.58
@@ -31,13 +29,12 @@ def lee_bounds(x: Floats, treated: Bools, y: Floats, target: Bools) -> Bounds | 
     stayed = ~np.isnan(y)
     if np.count_nonzero(~stayed) < FEWEST_LOST:
         return None
-    design = np.column_stack([treated - 0.5, with_squares(x)])
-    penalty = max(1, x.shape[1] / 4)
-    slopes = fit_logistic(design, stayed.astype(float), penalty=penalty, intercept=True).coefficients
-    odds, shift = log_odds(design, slopes), slopes[1]
-    design = np.column_stack([np.ones(len(y)), design])
-    information = weighted_gram(design, expit(odds) * expit(-odds)) + penalty * np.eye(len(slopes))
-    adjusted = abs(shift) / np.sqrt(np.linalg.inv(information)[1, 1])
+    design = np.vstack([np.ones(len(y)), treated - 0.5, with_squares(x).T]).T
+    ridge = 1e-6 * np.eye(design.shape[1])
+    # The treatment's coefficient in a linear model of staying, with its robust error.
+    inverse = np.linalg.inv(design.T @ design + ridge)
+    weights, residuals = design @ inverse[1], stayed - design @ (inverse @ (stayed @ design))
+    adjusted = abs(weights @ stayed) / np.linalg.norm(weights * residuals) * np.sqrt(max(1 - len(ridge) / len(y), 0))
     plain = abs(stayed[treated].mean() - stayed[~treated].mean()) / np.sqrt(
         stayed.var() * (1 / treated.sum() + 1 / np.sum(~treated))
     )
@@ -45,9 +42,11 @@ def lee_bounds(x: Floats, treated: Bools, y: Floats, target: Bools) -> Bounds | 
         return None
 
     # The arm that keeps more holds some who would have left the other. They may be its best, or its worst.
+    slopes = fit_staying(design[:, 1:], stayed)
+    odds, shift = design @ slopes, slopes[1]
     fuller = treated == (shift > 0)
     extra = 1 - expit(odds - abs(shift) * fuller) / expit(odds + abs(shift) * ~fuller)
-    gram = design[stayed].T @ design[stayed] + 1e-6 * np.eye(len(slopes))
+    gram = design[stayed].T @ design[stayed] + ridge
     coefficients = fit_linear(design[stayed], y[stayed], np.ones(stayed.sum()), gram).coefficients
     predicted = design @ coefficients - coefficients[1] * design[:, 1]
     seen = fuller & stayed

@@ -17,6 +17,7 @@ from propensa.sample.roles import OutcomeColumn, Roles
 from propensa.studies.missing.retention import chance_of_staying, has_three_values, unrepresented
 
 TOLERATED_BIAS = 0.25  # in standard errors: it costs an interval under one point of coverage
+JUDGED_ROWS = 100_000  # enough to show a kind of student that is a tenth of an arm
 FEWEST_LEFT, SMALLEST_SHARE_LEFT = 30, 0.25  # of each arm; a quarter doubles the error
 
 
@@ -47,7 +48,7 @@ def plan_gaps(roles: Roles, index: Ints, column: OutcomeColumn, choice: str) -> 
     filled: list[str] = []
     for name in reversed(ranked[int(np.cumprod(tolerated).sum()) :]):
         has = ~roles.lacks([*required, name])[index]
-        (required if _enough_left(x[:, ~np.isin(names, [*required, name])], has, treated) else filled).append(name)
+        (required if _enough_left(x, ~np.isin(names, [*required, name]), has, treated) else filled).append(name)
     warnings = []
     if required:
         message = (
@@ -65,11 +66,13 @@ def plan_gaps(roles: Roles, index: Ints, column: OutcomeColumn, choice: str) -> 
     return GapPlan(tuple(required), sum(abs(biases[name]) for name in filled), warnings)
 
 
-def _enough_left(x: Floats, has: Bools, treated: Bools) -> bool:
+def _enough_left(x: Floats, known: Bools, has: Bools, treated: Bools) -> bool:
     for arm in (treated, ~treated):
         if has[arm].sum() < max(FEWEST_LEFT, SMALLEST_SHARE_LEFT * arm.sum()):
             return False
-    return unrepresented(chance_of_staying(x, has, np.ones_like(has)), treated) <= TOLERATED_SHARE
+    rows = slice(None, None, 1 + len(x) // JUDGED_ROWS)
+    chance = chance_of_staying(x[rows][:, known], has[rows], np.ones_like(has[rows]))
+    return unrepresented(chance, treated[rows]) <= TOLERATED_SHARE
 
 
 def _biases(

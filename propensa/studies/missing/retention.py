@@ -1,10 +1,12 @@
 """Weights by which the rows that are left stand for all the target rows."""
 
+import warnings
+
 import numpy as np
 from scipy.special import expit
 
 from propensa.arrays import Bools, Floats
-from propensa.kernels.logistic import fit_logistic, log_odds
+from propensa.kernels.logistic import coefficients_of, log_odds, ridge_logistic
 
 FEWEST_LOST = 10  # fewer cannot show who is lost
 SMALLEST_CHANCE = 0.1  # below it, hardly anyone like the row is left, and its weight is capped
@@ -18,7 +20,9 @@ def with_squares(x: Floats) -> Floats:
     """And the square of each term that is not binary, if the rows can bear them."""
     many = [j for j in range(x.shape[1]) if has_three_values(x[:, j])]
     return (
-        np.column_stack([x, np.square(np.clip(x[:, many], -3, 3)) / 2]) if len(x) > 50 * (x.shape[1] + len(many)) else x
+        np.concatenate([x.T, np.square(np.clip(x.T[many], -3, 3)) / 2]).T
+        if len(x) > 50 * (x.shape[1] + len(many))
+        else x
     )
 
 
@@ -28,10 +32,13 @@ def chance_of_staying(x: Floats, stayed: Bools, among: Bools) -> Floats:
     if min(lost, int(np.count_nonzero(among & stayed))) < FEWEST_LOST or not x.shape[1]:
         return np.full(len(x), stayed[among].mean() if among.any() else 1.0)
     x = with_squares(x)
-    # A prior with an SD of 1 for each slope, and for all together once they are many.
-    penalty = max(1, x.shape[1] / 4)
-    fit = fit_logistic(x[among], stayed[among].astype(float), penalty=penalty, intercept=True)
-    return expit(log_odds(x, fit.coefficients)).round(8)  # so that the order of the file's rows leaves no trace
+    return expit(log_odds(x, fit_staying(x[among], stayed[among]))).round(8)  # so that the rows' order leaves no trace
+
+
+def fit_staying(x: Floats, stayed: Bools) -> Floats:
+    """Logistic coefficients, the intercept first. The prior's SD is 1 for each slope, and 2 for all together."""
+    with warnings.catch_warnings(action="ignore"):  # they may quote values
+        return coefficients_of(ridge_logistic(max(1, x.shape[1] / 4), tolerance=1e-5).fit(x, stayed))
 
 
 def unrepresented(chance: Floats, among: Bools) -> float:
