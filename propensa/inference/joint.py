@@ -44,9 +44,6 @@ class JointEstimate:
         unit = dict(zip(self.labels, np.eye(len(self.labels)), strict=True))
         return self.combine([f"{label} - {reference}"], unit[label] - unit[reference])
 
-    def pooled(self, shares: Floats) -> "JointEstimate":
-        return self.combine(["pooled"], shares / shares.sum())
-
     def wald_test(self, hypotheses: Floats) -> tuple[float, float]:
         """Chi-squared and its p-value, against each row of `hypotheses` combining the values to 0."""
         gaps = hypotheses @ self.values

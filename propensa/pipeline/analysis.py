@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Analysis:
+class ResultWithRows:
     result: Result
     rows: pa.Table  # for each outcome, every row of the table
 
@@ -57,7 +57,7 @@ def analyze_with_rows(
     threads: int | None = None,
     progress: Progress | None = None,
     **reading: Any,
-) -> Analysis:
+) -> ResultWithRows:
     """As `analyze`, with each row's score, weights, matched sets and effects beside the result."""
     spec = spec if isinstance(spec, Spec) else Spec.from_request(spec)
     table = from_frame(
@@ -73,7 +73,7 @@ def run_analysis(
     threads: int | None = None,
     progress: Progress | None = None,
     dataset_sha256: str | None = None,
-) -> Analysis:
+) -> ResultWithRows:
     """The analysis of a typed table. Every interface comes through here."""
     clock = Clock(progress)
     run = Run(spec.seed, threads or available_cores(), clock, "preparing")
@@ -106,7 +106,7 @@ def run_analysis(
             spec=filled, dataset_sha256=dataset_sha256, versions=_versions(), seconds=clock.seconds()
         ),
     )
-    return Analysis(result, pa.concat_tables(tables, promote_options="default"))
+    return ResultWithRows(result, pa.concat_tables(tables, promote_options="default"))
 
 
 @cache

@@ -73,8 +73,8 @@ def estimate_cost(spec: Spec, profile: TableProfile) -> Cost:
 
 def refuse_too_large(
     spec: Spec, profile: TableProfile, *, seconds: float, result_bytes: int, threads: int | None
-) -> None:
-    """Raise `InputError` if the job cannot finish within these limits."""
+) -> Cost:
+    """The job's cost, or `InputError` if it cannot finish within these limits."""
     cost = estimate_cost(spec, profile)
     needed = cost.seconds * 2 / min(threads or 2, 8)  # more threads than that gain little
     if needed > LEEWAY * seconds:
@@ -84,7 +84,7 @@ def refuse_too_large(
         excess, setting = cost.result_bytes / result_bytes, "PROPENSA_MAX_RESULT_BYTES"
         fault = f"would give about {cost.result_bytes / 2**20:,.1f} MiB; the limit is {result_bytes / 2**20:,.1f}"
     else:
-        return
+        return cost
     factors = {"outcomes": len(spec.outcomes), "methods": len(spec.planned_methods())}
     factors["subgroups"] = cost.runs // math.prod(factors.values())
     most = max(factors, key=factors.__getitem__)

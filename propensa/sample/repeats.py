@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from propensa.arrays import Bools, Floats, Ints
+from propensa.errors import Notice
 
 FEWEST_REPEATS, SMALLEST_SHARE = 10, 0.03  # fewer would narrow an interval by under 2%
 BEYOND_CHANCE = 30  # an odds ratio; categories that predict the outcome strongly reach about 10
@@ -48,3 +49,11 @@ def repeated_rows(described: Sequence[Floats | Ints], outcomes: Sequence[Floats]
     agreeing, by_chance = _pairs(same), _pairs(ends) / _pairs(np.zeros_like(ends))
     beyond = agreeing * (1 - by_chance) > BEYOND_CHANCE * by_chance * (_pairs(alike) - agreeing + 1)
     return _later(same) if beyond and len(same) <= MOST_COPIES * (same.max() + 1) else none
+
+
+def repeats_warnings(copies: Bools) -> list[Notice]:
+    message = (
+        f"{copies.sum()} rows repeat another in every column analysed, as after a join. Each counts once. "
+        "If they are different students, set 'id_column'."
+    )
+    return [Notice(code="repeated_rows", message=message)] if copies.any() else []

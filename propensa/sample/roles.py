@@ -18,7 +18,7 @@ from propensa.sample.covariates import MANY_LEVELS
 from propensa.sample.groups import are_students
 from propensa.sample.names import left_out_columns, resolve_names
 from propensa.sample.periods import in_time_order
-from propensa.sample.repeats import repeated_rows
+from propensa.sample.repeats import repeated_rows, repeats_warnings
 from propensa.sample.where import chosen_rows
 from propensa.spec import Spec
 from propensa.spec.columns import OutcomeSpec, PeriodSpec, TreatmentSpec
@@ -103,6 +103,8 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
     id_column = spec.id_column
     repeats = id_column and len(rows) - (profiles[id_column].missing or 0) > (profiles[id_column].distinct or 0)
     students = Levels.of(table[id_column], fold_case=False).codes if repeats else None
+    subgroups = {name: Levels.of(table[name]) for name in spec.subgroups}
+    period = _in_time(spec.period, Levels.of(table[spec.period.column])) if spec.period else None
     covariates = {
         name: as_covariate(table[name], spec.is_categorical(name) or profiles[name].categorical, name)
         for name in spec.covariates
@@ -113,36 +115,18 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
             students = cluster
         elif names[spec.cluster] != names.get(id_column or ""):
             groups[spec.cluster] = cluster
-    # A pooled effect adjusts for whatever it is split by.
-    subgroups = {name: Levels.of(table[name]) for name in spec.subgroups}
-    covariates |= {
-        name: levels for name, levels in subgroups.items() if names[name] not in map(names.get, spec.covariates)
-    }
-    period = _in_time(spec.period, Levels.of(table[spec.period.column])) if spec.period else None
-    if spec.period and period:
-        covariates = {name: each for name, each in covariates.items() if names[name] != names[spec.period.column]}
-        covariates[spec.period.column] = period
-    groups |= {
-        name: each.codes
-        for name, each in covariates.items()
-        if isinstance(each, Levels) and len(each.labels) > MANY_LEVELS
-    }
+    covariates = _with_splits(covariates, subgroups, period, spec, names)
+    categories = {name: column for name, column in covariates.items() if isinstance(column, Levels)}
+    groups |= {name: column.codes for name, column in categories.items() if len(column.labels) > MANY_LEVELS}
     others = whole.select(left_out_columns(spec, whole.column_names, len(whole)))
-    if (
-        students is None
-        and not id_column
-        and all((profiles[name].distinct or 0) < 0.98 * len(rows) for name in spec.covariates)
-    ):
-        before = [each.codes if isinstance(each, Levels) else each for each in covariates.values()]
-        before += [each for each in (cluster, given_score) if each is not None]
+    # A covariate that hardly repeats rules copies out at no cost.
+    may_repeat = all((profiles[name].distinct or 0) < 0.98 * len(rows) for name in spec.covariates)
+    if may_repeat and students is None and not id_column:
+        described = [each.codes if isinstance(each, Levels) else each for each in covariates.values()]
+        described += [each for each in (cluster, given_score, levels.codes) if each is not None]
         unused = (Levels.of(column, fold_case=False).codes[rows] for column in others.columns)
-        copies = repeated_rows([*before, levels.codes], [outcome.y for outcome in outcomes], unused)
-        exclusions["repeated_row"] = copies
-        message = (
-            f"{copies.sum()} rows repeat another in every column analysed, as after a "
-            "join. Each counts once. If they are different students, set 'id_column'."
-        )
-        warnings += [Notice(code="repeated_rows", message=message)] * bool(copies.any())
+        exclusions["repeated_row"] = repeated_rows(described, [outcome.y for outcome in outcomes], unused)
+        warnings += repeats_warnings(exclusions["repeated_row"])
     return Roles(
         table_rows=len(whole),
         rows=rows,
@@ -161,6 +145,22 @@ def read_roles(whole: pa.Table, spec: Spec, run: Run) -> Roles:
         groups=groups,
         others=others,
     )
+
+
+def _with_splits(
+    covariates: dict[str, Floats | Levels],
+    subgroups: dict[str, Levels],
+    period: Levels | None,
+    spec: Spec,
+    names: dict[str, str],
+) -> dict[str, Floats | Levels]:
+    """A pooled effect adjusts for whatever it is split by."""
+    named = {names[name] for name in covariates}
+    covariates = covariates | {name: levels for name, levels in subgroups.items() if names[name] not in named}
+    if not spec.period or not period:
+        return covariates
+    others = {name: column for name, column in covariates.items() if names[name] != names[spec.period.column]}
+    return others | {spec.period.column: period}
 
 
 def _in_time(period: PeriodSpec, levels: Levels) -> Levels:

@@ -28,7 +28,7 @@ def test_stacked_means_give_the_contrast_pooled_mean_and_test_of_one_regression(
     assert terms.covariance == pytest.approx(expected.cov_params().to_numpy())
     for found, coefficients in (
         (terms.contrast("c", "a"), [-1, 0, 1]),
-        (terms.pooled(np.array([2, 1, 1])), [0.5, 0.25, 0.25]),
+        (terms.combine(["pooled"], [0.5, 0.25, 0.25]), [0.5, 0.25, 0.25]),
     ):
         test = expected.t_test(np.array(coefficients))
         assert [*found.values, *found.std_errors] == pytest.approx([test.effect.item(), test.sd.item()])

@@ -145,3 +145,13 @@ def test_simulate_writes_the_study_with_its_truth():
 def test_the_limit_that_a_refusal_names_is_one_that_it_reads(monkeypatch):
     monkeypatch.setenv("PROPENSA_MAX_ROWS", "100")
     assert "PROPENSA_MAX_ROWS" in run("analyze", "students.csv", *QUESTION, status=1).stderr
+
+
+def test_options_name_a_period_a_placebo_and_the_handling_of_gaps():
+    student_table().assign(term=["Spring 2025", "Fall 2024"] * 200, age=lambda rows: rows.index % 7).to_csv(
+        "terms.csv", index=False
+    )
+    options = ["--period", "term", "--placebo", "age", "--missing-covariates", "drop"]
+    printed = run("analyze", "terms.csv", *QUESTION, *options).stdout
+    assert printed.index("Fall 2024") < printed.index("Spring 2025") < printed.index("Placebo age")
+    assert result_of("terms.csv", *QUESTION, *options)["provenance"]["spec"]["missing_covariates"] == "drop"

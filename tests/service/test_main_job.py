@@ -11,6 +11,7 @@ import pytest
 import propensa
 from propensa_store.parquet import CHUNK_ROWS
 from tests.service.servers import CHEAP, EFFECT, as_csv, student_table, students
+from tests.support.record_shapes import QUICK, draw, terms
 
 
 def test_the_result_is_the_librarys_and_near_the_truth(study):
@@ -137,3 +138,20 @@ def test_estimates_fill_a_dashboard_in_one_call(client, dataset):
     while cursor := pages[-1]["next_cursor"]:
         pages.append(client.fetch("/v1/estimates", params={"limit": 5, "cursor": cursor}))
     assert [row for page in pages for row in page["items"]] == everything
+
+
+def test_terms_placebos_and_left_out_columns_reach_the_result_and_the_flat_rows(client):
+    table, _, spec = draw(terms, 0, **QUICK, subgroups=[], period={"column": "term"}, covariates=["age", "pell"])
+    spec["outcomes"] = [{"column": "y"}, {"column": "sat", "role": "placebo"}]
+    id = client.submit(client.upload(as_csv(table)), spec)
+    warnings = client.result(id)["outcomes"][0]["warnings"]
+    assert [each["columns"] for each in warnings if each["code"] == "left_out_columns"] == [["hs_gpa"]]
+    rows = [row for row in client.fetch("/v1/estimates")["items"] if row["name"] == "weighting"]
+    assert [row["subgroup_level"] for row in rows[1:5]] == ["Fall 2023", "Spring 2024", "Fall 2024", "Spring 2025"]
+    assert [(row["role"], row["headline"]) for row in (rows[0], rows[5])] == [("outcome", True), ("placebo", False)]
+    assert "placebo_effect" in rows[0]["warning_codes"] and not rows[1]["reliable"]
+    refused = client.post(
+        "/v1/analyses",
+        json=spec | {"dataset_id": rows[0]["dataset_id"], "period": {"column": "term", "order": ["Fall 2023"]}},
+    )
+    assert (refused.status_code, refused.json()["code"]) == (422, "period_order_needed")

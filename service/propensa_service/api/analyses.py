@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from propensa.errors import Notice
 from propensa.pipeline.check import check_spec
-from propensa.pipeline.cost import estimate_cost, refuse_too_large
+from propensa.pipeline.cost import refuse_too_large
 from propensa.privacy import mask_notice, mask_spec
 from propensa.spec import Spec
 from propensa.spec.fields import Text
@@ -101,8 +101,8 @@ def enqueue(runtime: Runtime, actor: Actor, request: AnalysisRequest, key: str |
     profile = TableProfile.model_validate_json(dataset.profile)
     check_spec(request, profile)
     seconds, result_bytes = settings.max_job_seconds, settings.max_result_bytes
-    refuse_too_large(request, profile, seconds=seconds, result_bytes=result_bytes, threads=settings.job_threads)
-    queue = jobs.queue_for(estimate_cost(request, profile).seconds)
+    cost = refuse_too_large(request, profile, seconds=seconds, result_bytes=result_bytes, threads=settings.job_threads)
+    queue = jobs.queue_for(cost.seconds)
     new = analyses.NewAnalysis(dataset.id, request.name, request.labels, request, idempotency, queue)
     analysis = analyses.create(database, actor, new, settings.max_queued_jobs)
     runtime.workers.wake()

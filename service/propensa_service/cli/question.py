@@ -17,7 +17,7 @@ from propensa.table.options import Limits, ReadOptions
 from propensa.table.profile import Reading
 
 if TYPE_CHECKING:
-    from propensa.pipeline.analysis import Analysis
+    from propensa.pipeline.analysis import ResultWithRows
 
 
 def load(path: Path | None) -> dict[str, Any]:
@@ -114,7 +114,7 @@ def answer(
     threads: int | None,
     progress: Progress,
     report: Callable[[Reading], None],
-) -> "Analysis":
+) -> "ResultWithRows":
     from propensa.pipeline.check import check_spec
     from propensa.table.read import read_table
 
