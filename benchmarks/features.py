@@ -50,12 +50,17 @@ FEATURES: dict[str, Json] = {
     "coarsened_exact": _only("coarsened_exact", bins=2) | {"covariates": [f"x{j}" for j in range(6)]},
     "doubly_robust": _only("doubly_robust"),
     "doubly_robust_binary": _only("doubly_robust") | {"outcomes": [{"column": "passed"}]},
+    "aipw": _only("aipw"),
     **{f"outcome_{name}": _only("outcome_model", learner=name) for name in ("ols", "knn", "mlp", "bart")},
     "forest_score": WEIGHTING | {"propensity": {"model": "random_forest"}},
     "ensemble_score": WEIGHTING | {"propensity": {"model": "ensemble"}},
     **{f"learner_{name}": WEIGHTING | {"propensity": {"learners": [name]}} for name in get_args(Learner)},
     "subgroups": WEIGHTING | {"subgroups": ["campus"]},
     "clusters": WEIGHTING | {"cluster": "section"},
+    "period": WEIGHTING | {"period": {"column": "campus"}},
+    "leavers": WEIGHTING | {"outcomes": [{"column": "stayers"}]},
+    "gaps": WEIGHTING | {"covariates": ["gappy", *(f"x{j}" for j in range(1, 20))]},
+    "impute": WEIGHTING | {"covariates": ["gappy", *(f"x{j}" for j in range(1, 20))], "missing_covariates": "impute"},
     "explain": WEIGHTING | {"explain": True},
     "report": WEIGHTING,
     "rows_csv": WEIGHTING,
@@ -72,6 +77,7 @@ def draw(rows: int, columns: int, seed: int) -> pd.DataFrame:
     table, _ = draw_assignment("mixed", rows, columns, seed)
     a, b, c, d = (table[f"x{j}"] for j in range(4))
     outcome = table["outcome"] + a + np.sin(2 * b) + 0.5 * c * d + table["treatment"] * true_effects(table)
+    table = table.assign(gappy=a.mask(table.index % 3 == 0), stayers=outcome.mask(outcome < outcome.quantile(0.1)))
     return table.assign(outcome=outcome, passed=outcome > 0, campus=table.index % 4, section=table.index % 40)
 
 
