@@ -62,7 +62,7 @@ def mask_result(result: Result, min_cell: int) -> Result:
     for outcome, scope in outcome_scopes(result, min_cell):
         shown = project(outcome, scope)
         if outcome.headline and (first := shown.estimates[0]).estimate is not None:
-            shown.headline = Headline(**{name: getattr(first, name) for name in Headline.model_fields})
+            shown.headline = Headline.of(first)
         masked.outcomes.append(shown)
     answered = any(outcome.headline for outcome in masked.outcomes)
     masked.provenance.spec = mask_spec(result.provenance.spec, rows_are_many=answered)

@@ -132,6 +132,10 @@ class Headline(BaseModel):
     interval: Interval | None = Field(description="Its 95% interval.")
     reliable: bool = Field(description="False when a check failed.")
 
+    @classmethod
+    def of(cls, estimate: Estimate) -> "Headline":
+        return cls(**{name: getattr(estimate, name) for name in cls.model_fields})
+
 
 class SubgroupLevel(BaseModel):
     level: Public[str] = Field(description="The value that these rows share.")

@@ -9,7 +9,7 @@ from propensa.arrays import Bools, Floats
 from propensa.inference.fit import fit_linear
 from propensa.inference.intervals import quantile
 from propensa.inference.joint import ARMS, JointEstimate
-from propensa.studies.missing.retention import FEWEST_LOST, fit_staying, with_squares
+from propensa.studies.missing.retention import fit_staying, with_squares
 
 # z-statistics of the gap in losses. The first is at 10%: a loss that goes unseen costs more than a wider interval.
 SUSPECTED, CLEAR = 1.645, 2.58
@@ -27,8 +27,6 @@ class Bounds:
 def lee_bounds(x: Floats, treated: Bools, y: Floats, target: Bools) -> Bounds | None:
     """None where the arms lose their outcomes evenly. `y` is NaN for a row that has none."""
     stayed = ~np.isnan(y)
-    if np.count_nonzero(~stayed) < FEWEST_LOST:
-        return None
     design = np.vstack([np.ones(len(y)), treated - 0.5, with_squares(x).T]).T
     ridge = 1e-6 * np.eye(design.shape[1])
     # The treatment's coefficient in a linear model of staying, with its robust error.
@@ -56,7 +54,7 @@ def lee_bounds(x: Floats, treated: Bools, y: Floats, target: Bools) -> Bounds | 
     for level in np.unique(stratum[target]):
         rows, own = seen & (stratum == level), target & (stratum == level)
         if rows.any():
-            residuals = (y - predicted)[rows]
+            residuals = y[rows] - predicted[rows]
             rises += (
                 own.sum() / target.sum() * np.array([_rise(side * residuals, extra[own].mean()) for side in (-1, 1)])
             )

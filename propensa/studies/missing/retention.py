@@ -7,13 +7,14 @@ from scipy.special import expit
 
 from propensa.arrays import Bools, Floats
 from propensa.kernels.logistic import coefficients_of, log_odds, ridge_logistic
+from propensa.sample.covariates import is_two_valued
 
 FEWEST_LOST = 10  # fewer cannot show who is lost
 SMALLEST_CHANCE = 0.1  # below it, hardly anyone like the row is left, and its weight is capped
 
 
 def has_three_values(column: Floats) -> bool:
-    return bool(np.any((column > column.min()) & (column < column.max())))
+    return not is_two_valued(column, column.min(), column.max())
 
 
 def with_squares(x: Floats) -> Floats:

@@ -31,7 +31,7 @@ from propensa.studies.two_arms.outcomes import OutcomeOutput, analyse_rows, unan
 
 def analyse_outcomes(roles: Roles, spec: Spec, run: Run) -> list[OutcomeOutput]:
     """Outcomes with the same rows share one score and one matching."""
-    outputs = [unanswered(column, column.error, spec) for column in roles.outcomes]
+    outputs = [unanswered(column, column.error) for column in roles.outcomes]
     plans = {i: _plan(roles, column, spec) for i, column in enumerate(roles.outcomes) if not column.error}
     selections = {
         i: Selection.of(roles, roles.outcomes[i], plan.required, spec.missing_covariates == "drop")
@@ -74,12 +74,15 @@ def _analyse_together(
             found.result.warnings += lost_outcomes(column.column, np.isnan(column.y)[eligible], roles.treated[eligible])
 
     real = [i for i, column in enumerate(columns) if column.role == "outcome"]
+    methods = [str(method.name) for method in spec.planned_methods()]
 
     def analyse_level(rows: np.ndarray, run: Run) -> list[OutcomeOutput]:
         return analyse_rows(roles, selection.within(rows), [columns[i] for i in real], spec, run)
 
     for (name, levels), part in zip(splits, level_runs, strict=True) if real else ():
-        for i, split in zip(real, by_level(roles, selection.used, name, levels, analyse_level, part), strict=True):
+        for i, split in zip(
+            real, by_level(roles, selection.used, name, levels, methods, analyse_level, part), strict=True
+        ):
             if isinstance(split, Periods):
                 outputs[i].result.periods = split
             else:
@@ -125,4 +128,4 @@ def _settle(outcomes: list[OutcomeResult]) -> None:
         for estimate in (estimate for estimate in [*outcome.estimates, *in_levels] if not estimate.error):
             add_warnings(estimate, [*of_all, *placebos.get(estimate.name, [])])
         if outcome.estimates and not outcome.estimates[0].error:
-            outcome.headline = Headline(**{name: getattr(outcome.estimates[0], name) for name in Headline.model_fields})
+            outcome.headline = Headline.of(outcome.estimates[0])

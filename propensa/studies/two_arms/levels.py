@@ -19,7 +19,13 @@ FEWEST_SHARED_CLUSTERS = 30  # with fewer, the correlations between levels are m
 
 
 def by_level(
-    roles: Roles, used: Bools, name: str, levels: Levels, analyse: Callable[[Bools, Run], list[OutcomeOutput]], run: Run
+    roles: Roles,
+    used: Bools,
+    name: str,
+    levels: Levels,
+    methods: list[str],
+    analyse: Callable[[Bools, Run], list[OutcomeOutput]],
+    run: Run,
 ) -> list[Subgroup]:
     """One entry an outcome. Each level gets its own scores, since balance must hold within it."""
     labels = [*levels.labels, MISSING]
@@ -35,7 +41,7 @@ def by_level(
             found.setdefault(i, []).append(
                 SubgroupLevel(level=label, sample=sizes, estimates=result.estimates, error=result.error)
             )
-            by_method = effects.setdefault(i, {name: {} for name in output.names})
+            by_method = effects.setdefault(i, {method: {} for method in methods})
             for method in output.methods:
                 if method.means and label != MISSING and is_testable(method.estimate):
                     by_method[method.estimate.name][label] = method.means.contrast(*ARMS)

@@ -21,17 +21,16 @@ from propensa.studies.two_arms.study import Study, open_study
 @dataclass
 class OutcomeOutput:
     result: OutcomeResult
-    names: list[str]  # of the methods
     selection: Selection | None = None
     study: Study | None = None
     outcome: Outcome | None = None
     methods: list[MethodOutput] = field(default_factory=list)
 
 
-def unanswered(column: OutcomeColumn, error: Notice | None, spec: Spec) -> OutcomeOutput:
+def unanswered(column: OutcomeColumn, error: Notice | None) -> OutcomeOutput:
     kind = None if column.error else "continuous" if column.event is None else "binary"
     result = OutcomeResult(column=column.column, role=column.role, kind=kind, event=column.event, error=error)
-    return OutcomeOutput(result, [str(method.name) for method in spec.planned_methods()])
+    return OutcomeOutput(result)
 
 
 def analyse_rows(
@@ -43,10 +42,10 @@ def analyse_rows(
     scoring, *parts = run.split([score_seconds(spec.propensity.model, *size), *costs])
     study = attempt(partial(open_study, roles, selection, columns, spec, scoring))
     if isinstance(study, Notice):
-        return [unanswered(column, study, spec) for column in columns]
+        return [unanswered(column, study) for column in columns]
     outputs = []
     for column, part in zip(columns, parts, strict=True):
-        found = unanswered(column, None, spec)
+        found = unanswered(column, None)
         found.study = study
         question = attempt(partial(Question, study, column, spec.benchmark))
         if isinstance(question, Notice):

@@ -100,7 +100,7 @@ class Study:
             fit = MODELS[method.type](Task(sample, outcome, score, estimand), method, run)
         if not np.isfinite([*fit.means.values, *fit.means.covariance.ravel()]).all():
             raise FloatingPointError
-        return fit if sample.students is None else replace(fit, means=_also_by_student(fit.means, sample))
+        return replace(fit, means=_also_by_student(fit.means, sample))
 
     def _design(self, method: Method, sample: Sample, run: Run) -> Design:
         if method.name not in self._designs:
