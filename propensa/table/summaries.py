@@ -161,7 +161,8 @@ def _judge(table: pa.Table, others: Bools, looks: Looks, row: int, rare: Bools, 
         return ("heading" if on_top else "note") if wordy else None
     if not others.any():
         return None
-    fit = _best_fit(looks.values[row, columns], _numbers(table, columns)[others], looks.flags[columns], on_top)
+    cells, rows = looks.values[row, columns], _numbers(table, columns)[others]
+    fit = _best_fit(cells, rows, looks.flags[columns], on_top)
     own += fit.flags
     anonymous = fit.sums or (labels | (rare & ~looks.measures)).any()
     if own and (not anonymous or own > rare.sum() + fit.sums):
@@ -174,6 +175,8 @@ def _judge(table: pa.Table, others: Bools, looks: Looks, row: int, rare: Bools, 
         return "summary"
     if not own and labels.any() and (fit.chance < 1 or (rare & (kinds == BLANK)).any()):
         return DOUBT  # such as a total of other rows than these
+    if on_top and not own and (rare & looks.ids.any(0)).any() and not (rows > cells).any():
+        return DOUBT  # full marks and no ID, though in too few columns to rule out chance
     if own < rare.sum() and (anonymous or (not own and fit.is_total and rare.sum() > 1)):
         return DOUBT if fit.chance < WEAK else None
     named = ((kinds != BLANK) & ~looks.measures).any()  # such a row of full marks may as well be a student's

@@ -146,6 +146,15 @@ def test_points_possible_are_left_out_of_a_gradebook(read):
     assert table.equals(read(as_csv(frame))[0])
 
 
+@pytest.mark.parametrize("lowest", [0, 50])
+def test_points_possible_above_a_single_score_are_no_student(refusal, lowest):
+    frame = roster("text ids")[["id"]].assign(
+        name=roster("names").name, quiz=lambda rows: 100 - rows.index % (101 - lowest)
+    )
+    error = refusal(as_csv({"name": "Points Possible", "quiz": 100}, frame))
+    assert error.code == "summary_row" and "Data row 1 " in error.message
+
+
 def test_a_row_that_may_be_a_student_is_refused_until_the_user_decides(read, refusal):
     text = as_csv({"name": "Points Possible", "tutored": 1, "hs_gpa": 4, "sat": 1600, "gpa": 4}, roster("names", 200))
     error = refusal(text)
